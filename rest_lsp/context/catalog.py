@@ -19,24 +19,24 @@ INITIALS = 3  # how much of a name must be typed before it is looked up
 _MOST_POSTINGS = 40_000  # a search reads the rarest words first, and stops here
 
 
-class Entry(NamedTuple):
+class Outline(NamedTuple):
     """All that is kept of a file."""
 
     words: tuple[str, ...]
     definitions: tuple[Definition, ...]
 
     @classmethod
-    def of(cls, source: Source) -> "Entry":
+    def of(cls, source: Source) -> "Outline":
         words = tuple(map(sys.intern, set(WORD.findall(source.code))))
         return cls(words, tuple(source.definitions))
 
 
-_NOTHING = Entry((), ())
+_NOTHING = Outline((), ())
 
 
 class Catalog:
     def __init__(self) -> None:
-        self.entries: dict[str, Entry] = {}
+        self.entries: dict[str, Outline] = {}
         self.definitions: dict[str, dict[str, Definition]] = {}  # by name, then by path
         self.by_owner: dict[str, set[str]] = {}  # a type's name -> files that define its members
         self.by_module: dict[str, set[str]] = {}  # a word in an import -> files it may mean
@@ -46,7 +46,7 @@ class Catalog:
         self._paths: list[str] = []
         self._free_slots: list[int] = []
 
-    def put(self, path: str, entry: Entry | None) -> None:
+    def put(self, path: str, entry: Outline | None) -> None:
         """Adds or replaces a file; None removes it."""
         old, new = self.entries.pop(path, _NOTHING), entry or _NOTHING
         self._post(self._slot(path), set(old.words), set(new.words))

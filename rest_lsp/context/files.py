@@ -3,7 +3,7 @@
 from collections import OrderedDict, defaultdict
 from pathlib import PurePosixPath
 
-from rest_lsp.context.catalog import Catalog, Entry
+from rest_lsp.context.catalog import Catalog, Outline
 from rest_lsp.context.source import Source
 from rest_lsp.context.syntax import family_of
 from rest_lsp.indexing.workspace import WorkspaceIndex
@@ -18,7 +18,7 @@ class Files:
     def __init__(self, index: WorkspaceIndex | None) -> None:
         self._index = index
         self.catalogs: defaultdict[str, Catalog] = defaultdict(Catalog)  # by language family
-        self.saved: dict[str, Entry] = {}
+        self.saved: dict[str, Outline] = {}
         self.version = 0  # counts changes
         self.overlays: dict[str, Source] = {}
         self._cache: OrderedDict[str, Source] = OrderedDict()
@@ -28,7 +28,7 @@ class Files:
         text = self._index.text(path) if self._index else None
         return None if text is None else Source(path, text, family_of_path(path))
 
-    def save(self, path: str, entry: Entry | None) -> None:
+    def save(self, path: str, entry: Outline | None) -> None:
         """Records what the index now holds for a path; None when it holds nothing."""
         self.version += 1
         self._uncache(path)
@@ -52,7 +52,7 @@ class Files:
                     self.catalogs[family_of_path(path)].put(path, None)
                 self.version += 1
                 self.overlays[path] = Source(path, text, family)
-                self.catalogs[family].put(path, Entry.of(self.overlays[path]))
+                self.catalogs[family].put(path, Outline.of(self.overlays[path]))
 
     def load(self, path: str) -> Source | None:
         if path in self.overlays:

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterable
 
-from rest_lsp.context.cursor import Cursor
 from rest_lsp.context.edits import Edit
 from rest_lsp.context.ranking import Guess
 from rest_lsp.context.selection import Selection
 from rest_lsp.context.similar import Place, Similar
 from rest_lsp.context.snippet import Snippet
+from rest_lsp.context.surroundings import Surroundings
 from rest_lsp.context.syntax import WORD, Definition, import_line
 from rest_lsp.languages import line_comment
 
@@ -23,7 +23,9 @@ _REACHED, _EDITS, _SIGNATURES = 0.15, 0.15, 0.12
 class Packer:
     """Collects lines by file. What is added first matters most, and so is shown last."""
 
-    def __init__(self, cursor: Cursor, count_tokens: Callable[[str], int], budget: int) -> None:
+    def __init__(
+        self, cursor: Surroundings, count_tokens: Callable[[str], int], budget: int
+    ) -> None:
         self.cursor, self.count_tokens, self.budget = cursor, count_tokens, budget
         self.spent = 0
         self.files: dict[str, dict[int, str]] = {}

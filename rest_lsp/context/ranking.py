@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from rest_lsp.context.catalog import INITIALS
-from rest_lsp.context.cursor import Cursor
 from rest_lsp.context.similar import Place, Similar
+from rest_lsp.context.surroundings import Surroundings
 from rest_lsp.context.syntax import Definition
 
 _MOST_PER_ORIGIN = 150
@@ -31,7 +31,7 @@ class Guess(NamedTuple):
     use: Place | None
 
 
-def guess_names(cursor: Cursor, similar: Similar, open_paths: list[str]) -> list[Guess]:
+def guess_names(cursor: Surroundings, similar: Similar, open_paths: list[str]) -> list[Guess]:
     """The likeliest names first."""
     of_receiver = {d.name: d for d in reversed(cursor.receiver_members()[:400])}
     of_enclosing = {d.name: d for d in reversed(cursor.own_members()[:_MOST_PER_ORIGIN])}
@@ -78,7 +78,9 @@ def guess_names(cursor: Cursor, similar: Similar, open_paths: list[str]) -> list
     return sorted(guesses, key=lambda guess: (-round(guess.probability, 9), guess.definition.name))
 
 
-def _from_other_uses(cursor: Cursor, similar: Similar, definitions: list[Definition]) -> Evidence:
+def _from_other_uses(
+    cursor: Surroundings, similar: Similar, definitions: list[Definition]
+) -> Evidence:
     uses = [similar.uses.get(d.name, _NOWHERE) for d in definitions]
     homes = {d.name: d.path for d in definitions}
     votes = dict.fromkeys(homes, 0.0)
@@ -96,7 +98,7 @@ def _from_other_uses(cursor: Cursor, similar: Similar, definitions: list[Definit
     ]
 
 
-def _from_position(cursor: Cursor, definitions: list[Definition]) -> Evidence:
+def _from_position(cursor: Surroundings, definitions: list[Definition]) -> Evidence:
     source, last = cursor.source, "".join(cursor.tokens[-1:])
     unused_imports = source.imported - source.tokens.ids.keys()
     starts_statement = last == "\n" and source.family not in _IMPLICIT_THIS
@@ -113,7 +115,7 @@ def _from_position(cursor: Cursor, definitions: list[Definition]) -> Evidence:
     ]
 
 
-def _from_spelling(cursor: Cursor, definitions: list[Definition]) -> Evidence:
+def _from_spelling(cursor: Surroundings, definitions: list[Definition]) -> Evidence:
     stems = [word_stems(d.name) for d in definitions]
     nearby, on_line = word_stems(cursor.prose), word_stems(" ".join(cursor.tokens[-8:]))
     as_typed = 15 if cursor.typed_is_new else 5 * (len(cursor.typed) >= INITIALS)
@@ -125,7 +127,7 @@ def _from_spelling(cursor: Cursor, definitions: list[Definition]) -> Evidence:
     ]
 
 
-def _as_typed(cursor: Cursor) -> list[str]:
+def _as_typed(cursor: Surroundings) -> list[str]:
     names = cursor.catalog.by_initials.get(cursor.typed[:INITIALS], ())
     return sorted(name for name in names if name.startswith(cursor.typed))[:_MOST_PER_ORIGIN]
 

@@ -6,8 +6,7 @@ from functools import lru_cache
 from typing import TypeVar
 
 from rest_lsp.context.buffer import Buffer
-from rest_lsp.context.catalog import Entry
-from rest_lsp.context.cursor import Cursor
+from rest_lsp.context.catalog import Outline
 from rest_lsp.context.edits import RecentEdits
 from rest_lsp.context.files import Files, family_of_path
 from rest_lsp.context.packing import Packer
@@ -16,6 +15,7 @@ from rest_lsp.context.selection import Selection
 from rest_lsp.context.similar import find_similar
 from rest_lsp.context.snippet import Snippet
 from rest_lsp.context.source import LONGEST_TEXT
+from rest_lsp.context.surroundings import Surroundings
 from rest_lsp.context.syntax import family_of
 from rest_lsp.indexing.selection import is_private
 from rest_lsp.indexing.skips import content_skip_reason
@@ -97,7 +97,7 @@ class RepositoryContext:
             self._files.overlay(texts | {path: (around, family)})
             self._current = path
             source, catalog = self._files.overlays[path], self._files.catalogs[family]
-            cursor = Cursor(source, before, visible_from, catalog, self._files.load)
+            cursor = Surroundings(source, before, visible_from, catalog, self._files.load)
             edits = self._edits.outside(path, range(cursor.first_visible_line, cursor.line + 20))
             serials = [edit.serial for edit in edits]
             asked_with = (path, family, budget_tokens, cells, serials, self._refreshes)
@@ -125,7 +125,7 @@ class RepositoryContext:
             with self._reading:
                 # Parsed outside the main lock, so that `select` never waits for more than a file.
                 source = self._files.read(path)
-                entry = Entry.of(source) if source else None
+                entry = Outline.of(source) if source else None
                 with self._lock:
                     self._files.save(path, entry)
 

@@ -6,9 +6,9 @@ or lacks something that matters.
 
 from dataclasses import dataclass
 
-from rest_lsp.context.cursor import Cursor
 from rest_lsp.context.ranking import Guess
 from rest_lsp.context.snippet import Snippet
+from rest_lsp.context.surroundings import Surroundings
 from rest_lsp.context.syntax import WORD
 
 _NEARBY_LINES = 12
@@ -25,7 +25,7 @@ class Selection:
     asked_with: tuple[object, ...] = ()  # a change in these replaces it
     judged_at: tuple[object, ...] = ()  # while these stay the same, it need not be judged again
 
-    def serves(self, cursor: Cursor, guesses: list[Guess]) -> bool:
+    def serves(self, cursor: Surroundings, guesses: list[Guess]) -> bool:
         if not self.snippets or abs(cursor.line - self.line) > _NEARBY_LINES:
             return False
         known = cursor.visible.union(*(WORD.findall(snippet.text) for snippet in self.snippets))
@@ -34,13 +34,13 @@ class Selection:
             return False
         return self._is_true(cursor) and not self._lacks_callee(cursor)
 
-    def _is_true(self, cursor: Cursor) -> bool:
+    def _is_true(self, cursor: Surroundings) -> bool:
         for path, text in self.quotes:
             if not (source := cursor.load(path)) or not all(map(source.holds, text.split("\n"))):
                 return False
         return all(name in cursor.catalog.definitions for name in self.names)
 
-    def _lacks_callee(self, cursor: Cursor) -> bool:
+    def _lacks_callee(self, cursor: Surroundings) -> bool:
         """A call has just been opened, and nothing in the prompt shows what it takes."""
         definition = cursor.resolve(cursor.callee) if cursor.tokens[-1:] == ["("] else None
         if not definition or definition.kind != "function" or not cursor.reaches(definition):

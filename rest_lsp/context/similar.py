@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rest_lsp.context.cursor import Cursor
 from rest_lsp.context.source import Source
+from rest_lsp.context.surroundings import Surroundings
 
 _FILES = 14
 _MOST_CHARACTERS = 300_000  # of files compared token by token
@@ -31,7 +31,7 @@ class Similar:
     files: list[tuple[Source, float]] = field(default_factory=list)  # with likeness, up to 1
 
 
-def find_similar(cursor: Cursor, also: list[str]) -> Similar:
+def find_similar(cursor: Surroundings, also: list[str]) -> Similar:
     """Picks a few files by their words, then compares every place in them."""
     catalog, here = cursor.catalog, cursor.source.path
     query = {word: 0.3 * catalog.rarity(word) for word in sorted(cursor.visible)}
@@ -50,7 +50,7 @@ def find_similar(cursor: Cursor, also: list[str]) -> Similar:
     return similar
 
 
-def _compare(cursor: Cursor, source: Source, similar: Similar) -> None:
+def _compare(cursor: Surroundings, source: Source, similar: Similar) -> None:
     tokens = source.tokens
     if not len(tokens.sequence):
         return
@@ -80,7 +80,7 @@ def _compare(cursor: Cursor, source: Source, similar: Similar) -> None:
             break
 
 
-def _shared_words(cursor: Cursor, source: Source) -> NDArray[np.float64]:
+def _shared_words(cursor: Surroundings, source: Source) -> NDArray[np.float64]:
     tokens = source.tokens
     weights = np.zeros(len(tokens.ids))
     for word in cursor.nearby.keys() & tokens.ids.keys():
@@ -94,7 +94,7 @@ def _shared_words(cursor: Cursor, source: Source) -> NDArray[np.float64]:
     return result
 
 
-def _echo(cursor: Cursor, source: Source) -> NDArray[np.float64]:
+def _echo(cursor: Surroundings, source: Source) -> NDArray[np.float64]:
     tokens = source.tokens
     echo = np.zeros(len(tokens.sequence))
     places = np.arange(0)

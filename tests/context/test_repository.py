@@ -6,7 +6,7 @@ import tracemalloc
 import pytest
 
 from rest_lsp.context.buffer import Buffer
-from rest_lsp.context.catalog import Catalog, Entry
+from rest_lsp.context.catalog import Catalog, Outline
 from rest_lsp.context.ranking import word_stems
 from rest_lsp.context.repository import RepositoryContext
 from rest_lsp.context.source import Source
@@ -170,7 +170,7 @@ def test_a_catalog_that_was_edited_equals_one_built_afresh():
     for _ in range(300):
         path, (a, b, c) = f"m{rng.randrange(8)}.py", rng.choices(range(12), k=3)
         text = f"class Kind{a}:\n    def act{b}(self): word{c}\n    def act{c}(self): ...\n"
-        files[path] = None if rng.random() < 0.3 else Entry.of(Source(path, text, "python"))
+        files[path] = None if rng.random() < 0.3 else Outline.of(Source(path, text, "python"))
         edited.put(path, files[path])
         fresh = Catalog()
         for known, entry in files.items():

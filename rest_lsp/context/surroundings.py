@@ -17,7 +17,7 @@ _MOST_NAMESAKES = 50
 _HALF_LIFE = 30  # tokens over which a word's weight halves
 
 
-class Cursor:
+class Surroundings:
     """`source` is the buffer with the cursor's line emptied, so it is parsed once per line."""
 
     def __init__(
