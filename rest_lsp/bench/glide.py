@@ -10,7 +10,8 @@ from rest_lsp.drafting.drafter import Drafter
 from rest_lsp.drafting.memory import DraftMemory
 from rest_lsp.engine.backend import Verdict
 from rest_lsp.engine.engine import Engine
-from rest_lsp.engine.tree import Proposer, Tree, TreeBudget
+from rest_lsp.engine.proposer import Proposer, TreeBudget
+from rest_lsp.engine.tree import Tree
 from rest_lsp.errors import UserError
 from rest_lsp.glide.cape import PublishedProposer
 from rest_lsp.glide.source import Glide, load_learned

@@ -12,8 +12,8 @@ from itertools import islice
 from pathlib import Path
 
 from rest_lsp.engine.engine import Engine
+from rest_lsp.engine.proposer import Proposer
 from rest_lsp.engine.sampling import GREEDY, Sampling
-from rest_lsp.engine.tree import Proposer
 from rest_lsp.errors import UserError
 from rest_lsp.indexing.reading import read_source
 from rest_lsp.models.model import Model

@@ -11,7 +11,8 @@ from rest_lsp.corpus.library import Corpora
 from rest_lsp.drafting.drafter import prepare
 from rest_lsp.engine.engine import Engine
 from rest_lsp.engine.load import load_engine
-from rest_lsp.engine.tree import Ids, Proposer
+from rest_lsp.engine.proposer import Proposer
+from rest_lsp.engine.tree import Ids
 from rest_lsp.models.resolve import open_model
 from rest_lsp.progress import Progress
 from rest_lsp.settings import Settings

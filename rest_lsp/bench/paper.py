@@ -22,8 +22,8 @@ from rest_lsp.drafting.drafter import Drafter
 from rest_lsp.drafting.memory import DraftMemory
 from rest_lsp.engine.backend import Verdict
 from rest_lsp.engine.engine import Engine
+from rest_lsp.engine.proposer import Proposer, TreeBudget
 from rest_lsp.engine.sampling import Sampling
-from rest_lsp.engine.tree import Proposer, TreeBudget
 from rest_lsp.errors import UserError
 from rest_lsp.models.model import Model
 from rest_lsp.progress import Progress

@@ -6,7 +6,8 @@ import numpy as np
 
 from rest_datastore import Searchable
 from rest_lsp.engine.backend import Verdict
-from rest_lsp.engine.tree import Ids, Tree, TreeBudget
+from rest_lsp.engine.proposer import TreeBudget
+from rest_lsp.engine.tree import Ids, Tree
 
 # The defaults of the authors' code.
 _MIN_SUFFIX, _MATCHES, _DEPTH = 2, 5000, 10

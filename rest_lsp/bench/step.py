@@ -48,7 +48,7 @@ def run(
     def random_weight(_: str, size: tuple[int, ...]) -> torch.Tensor:
         return _randomized(torch.empty(size, dtype=dtype, device=device))
 
-    backend = build_backend(shape, random_weight, memory.Plan(1, context + MAX_ROWS, int4))
+    backend = build_backend(shape, random_weight, memory.MemoryPlan(1, context + MAX_ROWS, int4))
     description, notice = backend.description, backend.notice
     times = {"rest-lsp ms": _time_passes(backend, shape, context, repeats, device)}
     if backend.padded:

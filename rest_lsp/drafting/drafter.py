@@ -9,7 +9,8 @@ from rest_lsp.drafting import growth
 from rest_lsp.drafting.learned import LearnedSource
 from rest_lsp.drafting.memory import DraftMemory, Text
 from rest_lsp.engine.backend import TOP_K, Verdict
-from rest_lsp.engine.tree import Ids, Tree, TreeBudget
+from rest_lsp.engine.proposer import TreeBudget
+from rest_lsp.engine.tree import Ids, Tree
 
 _MATCHES, _MATCH_DEPTH = 64, 10
 # Searching costs a few percent of a small model's pass, so a run of misses thins it out.

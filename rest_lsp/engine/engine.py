@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from rest_lsp.engine.backend import MAX_ROWS, Backend, Verdict
+from rest_lsp.engine.proposer import Proposer, TreeBudget
 from rest_lsp.engine.sampling import GREEDY, Sampling, choose
 from rest_lsp.engine.slots import Slots
 from rest_lsp.engine.timing import measure_passes
-from rest_lsp.engine.tree import Floats, Ids, Proposer, Tree, TreeBudget
+from rest_lsp.engine.tree import Floats, Ids, Tree
 from rest_lsp.errors import UserError
 
 Allowed = Callable[[Sequence[int]], Ids | None]

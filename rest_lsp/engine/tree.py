@@ -1,14 +1,10 @@
-"""A draft tree, and the interface of whatever proposes one."""
+"""A draft tree."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
-
-if TYPE_CHECKING:
-    from rest_lsp.engine.backend import Verdict
 
 Ids = NDArray[np.int32]
 Floats = NDArray[np.float32]
@@ -54,21 +50,3 @@ class Tree:
             np.concatenate([head.tokens, self.tokens]),
             np.concatenate([head.parents, self.parents + len(chain)]),
         )
-
-
-@dataclass(frozen=True)
-class TreeBudget:
-    """What a proposer may spend. Nodes and depth do not count the root."""
-
-    nodes: int
-    depth: int
-    pass_ms: Floats | None = None
-    """The time of a pass with 0, 1, ... `nodes` nodes. None asks for a full tree at any cost."""
-
-
-class Proposer(Protocol):
-    def propose(self, tokens: Sequence[int], budget: TreeBudget) -> Tree:
-        """A tree rooted at `tokens[-1]`, where `tokens` is the prompt and the output so far."""
-
-    def observe(self, tree: Tree, verdict: "Verdict", path: list[int], emitted: list[int]) -> None:
-        """Learns from a pass: at row `path[i]` of `tree`, the model chose `emitted[i]`."""

@@ -4,7 +4,8 @@ from bisect import bisect_right
 from collections.abc import Sequence
 
 from rest_lsp.engine.backend import Verdict
-from rest_lsp.engine.tree import Floats, Ids, Tree, TreeBudget
+from rest_lsp.engine.proposer import TreeBudget
+from rest_lsp.engine.tree import Floats, Ids, Tree
 from rest_lsp.glide.source import Glide
 
 _CONFIDENCE_STEPS = (0.3, 0.6, 0.8)

@@ -5,7 +5,8 @@ from rest_datastore import Store
 from rest_lsp.drafting.drafter import Drafter
 from rest_lsp.drafting.memory import DraftMemory
 from rest_lsp.engine.backend import TOP_K, Verdict
-from rest_lsp.engine.tree import Tree, TreeBudget
+from rest_lsp.engine.proposer import TreeBudget
+from rest_lsp.engine.tree import Tree
 from rest_lsp.settings import Settings
 
 VOCAB = 1000

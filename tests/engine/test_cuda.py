@@ -14,10 +14,10 @@ from rest_lsp.engine.backend import MAX_ROWS
 from rest_lsp.engine.engine import Engine
 from rest_lsp.engine.sampling import GREEDY, Sampling, choose
 from rest_lsp.engine.torch.attention import stock_attention
-from rest_lsp.engine.torch.choice import judge
+from rest_lsp.engine.torch.choice import make_verdict
 from rest_lsp.engine.torch.device import running
-from rest_lsp.engine.torch.memory import Plan
-from rest_lsp.engine.torch.padded import ROW_BUCKETS, cuda_recipes
+from rest_lsp.engine.torch.memory import MemoryPlan
+from rest_lsp.engine.torch.padded import ROW_BUCKETS, cuda_variants
 from tests.support.trees import (
     UNRECORDED,
     Oracle,
@@ -31,31 +31,31 @@ from tests.support.trees import (
 
 cuda = pytest.mark.cuda
 DEVICES = ["cpu", pytest.param("cuda", marks=cuda)]
-PLAN = Plan(slots=2, max_length=200)
+PLAN = MemoryPlan(slots=2, max_length=200)
 
 
 @pytest.fixture(
     params=["cpu", pytest.param("graphs", marks=cuda), pytest.param("triton", marks=cuda)]
 )
 def build(request, tiny_model):
-    """Makes a backend that has a padded step, or one that tried `change(recipe)` first."""
+    """Makes a backend that has a padded step, or one that tried `change(variant)` first."""
 
     def build(plan=PLAN, dtype=torch.float32, change=None):
         backend = plain_backend(
             tiny_model, plan, "cpu" if request.param == "cpu" else "cuda", dtype
         )
 
-        def recipe():
+        def variant():
             if request.param == "cpu":
                 return UNRECORDED
-            recipes = cuda_recipes(backend.model)
+            variants = cuda_variants(backend.model)
             if request.param == "graphs":
-                return replace(recipes[-1], spans=UNRECORDED.spans)
-            if len(recipes) == 1:
+                return replace(variants[-1], spans=UNRECORDED.spans)
+            if len(variants) == 1:
                 pytest.skip("Triton needs Ampere or newer")
-            return recipes[0]
+            return variants[0]
 
-        backend.speed_up(change(recipe) if change else [recipe()])
+        backend.speed_up(change(variant) if change else [variant()])
         assert change or (backend.padded and backend.notice is None), backend.notice
         return backend
 
@@ -92,7 +92,7 @@ def test_padded_step_equals_plain_step_at_every_bucket_edge(build):
 
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16], ids=str)
 def test_16_bit_logits_stay_near_those_of_transformers(build, tiny_model, dtype):
-    backend, random = build(Plan(1, 200), dtype), np.random.default_rng(0)
+    backend, random = build(MemoryPlan(1, 200), dtype), np.random.default_rng(0)
     prompt, tree = random_tokens(random, 100), random_tree(random, 1)
     backend.read(0, 0, prompt)
     logits = backend.verify(0, 100, tree, GREEDY, np.zeros(1, np.float32)).logits(0)
@@ -103,7 +103,7 @@ def test_16_bit_logits_stay_near_those_of_transformers(build, tiny_model, dtype)
 def test_4_bit_weights_are_small_and_drafts_do_not_change_their_output(build, tiny_model):
     if importlib.util.find_spec("bitsandbytes") is None:
         pytest.skip("needs the int4 extra")
-    backend, random = build(Plan(1, 200, four_bit=True)), np.random.default_rng(0)
+    backend, random = build(MemoryPlan(1, 200, four_bit=True)), np.random.default_rng(0)
     full = plain_backend(tiny_model, PLAN, backend.model.device)
     packed, unpacked = (each.model.layers[0].qkv.weight.nbytes for each in (backend, full))
     assert packed * 8 == unpacked
@@ -136,7 +136,7 @@ def waiting_for_the_device(model, cache, rows, span):
 
 @pytest.mark.parametrize("fault", [ignoring_the_tree, poisoning_the_cache, waiting_for_the_device])
 def test_a_faulty_step_falls_back_to_the_plain_one_and_says_so(build, tiny_model, fault):
-    backend = build(change=lambda recipe: [replace(recipe(), name="Faulty", attention=fault)])
+    backend = build(change=lambda variant: [replace(variant(), name="Faulty", attention=fault)])
     assert backend.padded is None
     assert backend.notice.startswith("Faulty failed: ")
     assert backend.notice.endswith("Using the plain step, which is slower.")
@@ -144,7 +144,7 @@ def test_a_faulty_step_falls_back_to_the_plain_one_and_says_so(build, tiny_model
     assert_exact(backend, tiny_model)
 
 
-def test_a_step_that_replays_nothing_gives_way_to_the_next_recipe(build, tiny_model):
+def test_a_step_that_replays_nothing_gives_way_to_the_next_variant(build, tiny_model):
     def record_only(work):
         work()
         return lambda: None
@@ -164,7 +164,7 @@ def test_the_device_chooses_as_the_host_does(device, temperature, top_p):
     logits[2] = 0
     draws = random.random(MAX_ROWS, np.float32)
     draws[:2] = 0, np.nextafter(np.float32(1), np.float32(0))
-    verdict = judge(torch.from_numpy(logits).to(device), sampling, draws)
+    verdict = make_verdict(torch.from_numpy(logits).to(device), sampling, draws)
     for row, scores in enumerate(logits):
         token, probability = choose(scores, sampling, float(draws[row]))
         assert verdict.sampled[0][row] == token
@@ -184,7 +184,7 @@ def test_running_out_of_memory_raises_memory_error(device):
 @cuda
 def test_cuda_reports_one_sync_a_step(tiny_model, recwarn):
     backend = plain_backend(tiny_model, PLAN, "cuda", torch.float16)
-    backend.speed_up(cuda_recipes(backend.model))
+    backend.speed_up(cuda_variants(backend.model))
     tree = random_tree(np.random.default_rng(0), 9)
     torch.cuda.set_sync_debug_mode("warn")
     recwarn.clear()

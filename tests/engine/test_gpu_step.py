@@ -21,7 +21,7 @@ from rest_lsp.engine.torch.llama import Llama
 from rest_lsp.engine.torch.memory import (
     GIB,
     WORKSPACE_BYTES,
-    Plan,
+    MemoryPlan,
     plan_memory,
     token_bytes,
     weight_bytes,
@@ -63,7 +63,7 @@ class Trace(TorchDispatchMode):
 
 @pytest.fixture(scope="module")
 def backend():
-    backend = meta_backend(replace(CODELLAMA, layers=2), Plan(1, 4096))
+    backend = meta_backend(replace(CODELLAMA, layers=2), MemoryPlan(1, 4096))
     backend.padded = PaddedStep(backend.model, backend.caches, UNRECORDED)
     return backend
 
@@ -100,11 +100,11 @@ def test_tracing_would_notice_a_sync(backend, peek):
 @pytest.mark.parametrize(
     ("card", "expected"),
     [
-        (8, Plan(slots=1, max_length=4096, four_bit=True)),
-        (12, Plan(slots=3, max_length=4096, four_bit=True)),
-        (16, Plan(slots=1, max_length=3735)),
-        (24, Plan(slots=4, max_length=4096)),
-        (80, Plan(slots=4, max_length=8425)),
+        (8, MemoryPlan(slots=1, max_length=4096, four_bit=True)),
+        (12, MemoryPlan(slots=3, max_length=4096, four_bit=True)),
+        (16, MemoryPlan(slots=1, max_length=3735)),
+        (24, MemoryPlan(slots=4, max_length=4096)),
+        (80, MemoryPlan(slots=4, max_length=8425)),
     ],
 )
 def test_codellama_fits_each_card(card, expected):
@@ -117,7 +117,7 @@ def test_codellama_fits_each_card(card, expected):
 
 
 def test_the_plan_counts_the_bytes_that_are_allocated():
-    backend = meta_backend(CODELLAMA, Plan(1, 2048))
+    backend = meta_backend(CODELLAMA, MemoryPlan(1, 2048))
     model = backend.model
     linears = [part for layer in model.layers for part in vars(layer).values()] + [model.head]
     weights = sum(getattr(part, "weight", part).nbytes for part in linears) + model.embedding.nbytes

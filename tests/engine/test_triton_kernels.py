@@ -14,7 +14,7 @@ import torch
 from rest_lsp.bench.shapes import named_shape
 from rest_lsp.engine.torch.attention import Rows, stock_attention
 from rest_lsp.engine.torch.llama import Llama
-from rest_lsp.engine.torch.memory import Plan
+from rest_lsp.engine.torch.memory import MemoryPlan
 from rest_lsp.engine.tree import Tree
 
 pytestmark = pytest.mark.skipif(not importlib.util.find_spec("triton"), reason="needs Triton")
@@ -22,7 +22,7 @@ pytestmark = pytest.mark.skipif(not importlib.util.find_spec("triton"), reason="
 
 def attention_inputs(heads, kv_heads, dim, dtype, start, real, count):
     shape = replace(named_shape("tiny")[1], layers=0, heads=heads, kv_heads=kv_heads, head_dim=dim)
-    model = Llama(shape, lambda name, size: torch.empty(size, dtype=dtype), Plan(1, 400))
+    model = Llama(shape, lambda name, size: torch.empty(size, dtype=dtype), MemoryPlan(1, 400))
     random = np.random.default_rng(start)
     tree = Tree.of([0] * real, [-1, *(random.integers(row) for row in range(1, real))])
     torch.manual_seed(start)

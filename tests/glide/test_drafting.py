@@ -8,8 +8,8 @@ import torch
 
 from rest_lsp.engine.engine import Engine
 from rest_lsp.engine.load import load_engine
-from rest_lsp.engine.torch.memory import Plan
-from rest_lsp.engine.tree import TreeBudget
+from rest_lsp.engine.proposer import TreeBudget
+from rest_lsp.engine.torch.memory import MemoryPlan
 from rest_lsp.glide import stored
 from rest_lsp.glide.cape import PublishedProposer, expand
 from rest_lsp.glide.network import Network, View
@@ -45,7 +45,7 @@ def engine(model, kind):
     if kind == "cpu":
         made = load_engine(model, Settings(device="cpu", threads=1))
     else:
-        made = Engine(plain_backend(model.folder, Plan(slots=3, max_length=LENGTH)))
+        made = Engine(plain_backend(model.folder, MemoryPlan(slots=3, max_length=LENGTH)))
     with closing(made):
         yield made
 

@@ -11,12 +11,12 @@ from rest_lsp.engine.torch.attention import stock_attention
 from rest_lsp.engine.torch.backend import TorchBackend
 from rest_lsp.engine.torch.llama import Llama
 from rest_lsp.engine.torch.load import checkpoint_reader
-from rest_lsp.engine.torch.padded import Recipe
+from rest_lsp.engine.torch.padded import StepVariant
 from rest_lsp.engine.tree import Tree
 
 VOCAB = 512
 # The padded step as CUDA runs it, except that a replay calls the Python again.
-UNRECORDED = Recipe("padded", stock_attention, (48, 96), lambda work: work)
+UNRECORDED = StepVariant("padded", stock_attention, (48, 96), lambda work: work)
 
 
 def random_tokens(random, count):

@@ -8,11 +8,11 @@ from torch import Tensor
 from rest_lsp.engine.backend import MAX_ROWS, Verdict
 from rest_lsp.engine.sampling import Sampling
 from rest_lsp.engine.torch.attention import Rows, stock_attention
-from rest_lsp.engine.torch.choice import agree, judge
+from rest_lsp.engine.torch.choice import logits_match, make_verdict
 from rest_lsp.engine.torch.device import describe, first_line, release, running, upload, wait
 from rest_lsp.engine.torch.llama import Llama
-from rest_lsp.engine.torch.memory import Plan
-from rest_lsp.engine.torch.padded import MOST_PADDING, ROW_BUCKETS, PaddedStep, Recipe
+from rest_lsp.engine.torch.memory import MemoryPlan
+from rest_lsp.engine.torch.padded import MOST_PADDING, ROW_BUCKETS, PaddedStep, StepVariant
 from rest_lsp.engine.tree import Floats, Tree
 
 # A mistake in the mask shows after a short context, and one in the split of keys after a long one.
@@ -22,7 +22,7 @@ _CHECKED_CONTEXTS = (600, 3)
 class TorchBackend:
     """Verifies with the plain step, whose shapes follow the tree, unless `speed_up` succeeds."""
 
-    def __init__(self, model: Llama, plan: Plan) -> None:
+    def __init__(self, model: Llama, plan: MemoryPlan) -> None:
         shape = model.shape
         self.model = model
         self.slots, self.max_length = plan.slots, plan.max_length
@@ -35,23 +35,23 @@ class TorchBackend:
         size = (shape.layers, 2, shape.kv_heads, plan.max_length + MOST_PADDING, shape.head_dim)
         self.caches = [model.embedding.new_zeros(size) for _ in range(plan.slots)]
 
-    def speed_up(self, recipes: Sequence[Recipe]) -> None:
+    def speed_up(self, variants: Sequence[StepVariant]) -> None:
         """Adopts the first padded step that can be built and agrees with the plain one."""
         failures = []
-        for recipe in recipes:
+        for variant in variants:
             try:
-                self.padded = self._checked_step(recipe)
+                self.padded = self._checked_step(variant)
             except Exception as error:  # Drivers and compilers fail in more ways than one can list.
-                failures.append(f"{recipe.name} failed: {first_line(error)}.")
+                failures.append(f"{variant.name} failed: {first_line(error)}.")
                 for cache in self.caches:
                     cache.zero_()
                 continue
-            self.description += f", {recipe.name}"
+            self.description += f", {variant.name}"
             # A pass costs the same anywhere in a bucket, so both edges are timed.
             self.timed_rows = sorted({*ROW_BUCKETS, *(rows + 1 for rows in ROW_BUCKETS[:-1])})
             break
         if failures:
-            used = recipe.name if self.padded else "the plain step"
+            used = variant.name if self.padded else "the plain step"
             self.notice = f"{' '.join(failures)} Using {used}, which is slower."
 
     @running()
@@ -67,7 +67,7 @@ class TorchBackend:
         self, slot: int, start: int, tree: Tree, sampling: Sampling, draws: Floats
     ) -> Verdict:
         # The choice is not part of the graph: its kernels are queued while the graph runs.
-        return judge((self.padded or self.plain)(slot, start, tree), sampling, draws)
+        return make_verdict((self.padded or self.plain)(slot, start, tree), sampling, draws)
 
     def plain(self, slot: int, start: int, tree: Tree) -> Tensor:
         return self.model.logits(self._hidden(slot, start, tree)).float()
@@ -98,9 +98,9 @@ class TorchBackend:
         return self.model.hidden(rows.tokens, attend)
 
     @running()
-    def _checked_step(self, recipe: Recipe) -> PaddedStep:
+    def _checked_step(self, variant: StepVariant) -> PaddedStep:
         """Replays every graph on inputs other than those it was recorded with."""
-        step = PaddedStep(self.model, self.caches, recipe)
+        step = PaddedStep(self.model, self.caches, variant)
         random, vocab = np.random.default_rng(0), self.model.shape.vocab
         context = random.integers(vocab, size=min(_CHECKED_CONTEXTS[0], self.max_length)).tolist()
         self._hidden(0, 0, Tree.chain(context))
@@ -113,6 +113,6 @@ class TorchBackend:
                 tree = Tree.of(random.integers(vocab, size=rows).tolist(), parents)
                 start = min(length, span - count, self.max_length - rows)
                 logits = step.replay((slot, count, span), start, tree)
-                if not agree(logits, self.plain(slot, start, tree), self.model.dtype):
+                if not logits_match(logits, self.plain(slot, start, tree), self.model.dtype):
                     raise ArithmeticError(f"a pass of {rows} rows differs from the plain step")
         return step

@@ -10,7 +10,7 @@ from rest_lsp.engine.torch.device import upload
 from rest_lsp.engine.tree import Floats
 
 
-def judge(logits: Tensor, sampling: Sampling, draws: Floats) -> Verdict:
+def make_verdict(logits: Tensor, sampling: Sampling, draws: Floats) -> Verdict:
     """Holds a step's one wait for the device."""
     # MPS has no float64, and its memory is the host's, so there the engine samples.
     samples = not sampling.greedy and logits.device.type != "mps"
@@ -54,8 +54,8 @@ def _sample(logits: Tensor, sampling: Sampling, draws: Tensor) -> Tensor:
     return (totals[:, :-1] <= draws[:, None] * totals[:, -1:]).sum(-1, keepdim=True)
 
 
-def agree(logits: Tensor, expected: Tensor, dtype: torch.dtype) -> bool:
-    """Whether two passes differ by no more than rounding in `dtype` explains. NaN never agrees."""
+def logits_match(logits: Tensor, expected: Tensor, dtype: torch.dtype) -> bool:
+    """Whether two passes differ by no more than rounding in `dtype` explains. NaN never does."""
     error = (logits - expected).std() / expected.std()
     # For SmolLM2 in bfloat16, another attention kernel gives up to 0.06, and a wrong mask 0.6.
     return bool(error < (1e-3 if dtype == torch.float32 else 0.25))

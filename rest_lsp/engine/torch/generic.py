@@ -12,7 +12,7 @@ from torch.nn import functional
 
 from rest_lsp.engine.backend import MAX_ROWS, Verdict
 from rest_lsp.engine.sampling import Sampling
-from rest_lsp.engine.torch.choice import agree, judge
+from rest_lsp.engine.torch.choice import logits_match, make_verdict
 from rest_lsp.engine.torch.device import (
     describe,
     first_line,
@@ -74,7 +74,7 @@ class TransformersBackend:
     def verify(
         self, slot: int, start: int, tree: Tree, sampling: Sampling, draws: Floats
     ) -> Verdict:
-        return judge(self._logits(slot, start, tree), sampling, draws)
+        return make_verdict(self._logits(slot, start, tree), sampling, draws)
 
     @running()
     def keep(self, slot: int, start: int, rows: Sequence[int]) -> None:
@@ -139,7 +139,9 @@ class TransformersBackend:
             with running():
                 expected = self._model(branch).logits[0, 2:].float()
                 self.read(0, 0, [10, 11])
-                right = agree(self._logits(0, 2, tree)[[0, 6, 7]], expected, self._model.dtype)
+                right = logits_match(
+                    self._logits(0, 2, tree)[[0, 6, 7]], expected, self._model.dtype
+                )
         except MemoryError:
             raise
         except Exception as error:

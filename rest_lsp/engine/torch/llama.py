@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from rest_lsp.engine.shape import Shape
 from rest_lsp.engine.torch.linear import FourBitLinear, Linear
-from rest_lsp.engine.torch.memory import Plan
+from rest_lsp.engine.torch.memory import MemoryPlan
 from rest_lsp.progress import Progress, silent
 
 ReadWeight = Callable[[str, tuple[int, ...]], Tensor]
@@ -32,7 +32,7 @@ class Layer:
 
 class Llama:
     def __init__(
-        self, shape: Shape, read: ReadWeight, plan: Plan, progress: Progress = silent
+        self, shape: Shape, read: ReadWeight, plan: MemoryPlan, progress: Progress = silent
     ) -> None:
         """Reads one tensor at a time, so neither the host nor the device holds a second copy."""
         self.shape = shape

@@ -12,8 +12,8 @@ from rest_lsp.engine.shape import Shape
 from rest_lsp.engine.torch.backend import TorchBackend
 from rest_lsp.engine.torch.device import dtype_for, free_bytes, open_device, release, running
 from rest_lsp.engine.torch.llama import Llama, ReadWeight
-from rest_lsp.engine.torch.memory import Plan, plan_memory
-from rest_lsp.engine.torch.padded import cuda_recipes
+from rest_lsp.engine.torch.memory import MemoryPlan, plan_memory
+from rest_lsp.engine.torch.padded import cuda_variants
 from rest_lsp.errors import UserError
 from rest_lsp.progress import Progress, silent
 
@@ -47,14 +47,14 @@ def load_backend(model: "Model", settings: "Settings", progress: Progress = sile
 
 @running()
 def build_backend(
-    shape: Shape, read: ReadWeight, plan: Plan, progress: Progress = silent
+    shape: Shape, read: ReadWeight, plan: MemoryPlan, progress: Progress = silent
 ) -> TorchBackend:
     model = Llama(shape, read, plan, progress)
     release(model.device)
     backend = TorchBackend(model, plan)
     if model.device.type == "cuda":
         progress("Recording CUDA graphs", 0, 0)
-        backend.speed_up(cuda_recipes(model))
+        backend.speed_up(cuda_variants(model))
     return backend
 
 

@@ -17,7 +17,7 @@ _MOST_SLOTS = 4
 
 
 @dataclass(frozen=True)
-class Plan:
+class MemoryPlan:
     slots: int
     max_length: int
     four_bit: bool = False
@@ -35,13 +35,13 @@ def token_bytes(shape: Shape, item_bytes: int) -> int:
     return 2 * shape.layers * shape.kv_heads * shape.head_dim * item_bytes
 
 
-def plan_memory(shape: Shape, item_bytes: int, free: int, quantize: str) -> Plan:
+def plan_memory(shape: Shape, item_bytes: int, free: int, quantize: str) -> MemoryPlan:
     """Under `auto`, quantizes only when full weights leave no room for a useful context."""
     per_token = token_bytes(shape, item_bytes)
     for four_bit in {"none": [False], "int4": [True], "auto": [False, True]}[quantize]:
         weights = weight_bytes(shape, item_bytes, four_bit)
         if caches := plan_caches(free - weights, per_token, shape.max_positions):
-            return Plan(caches.slots, caches.max_length, four_bit)
+            return MemoryPlan(caches.slots, caches.max_length, four_bit)
     needed = weights + WORKSPACE_BYTES + per_token * min(_LEAST_LENGTH, shape.max_positions)
     raise UserError(
         f"The model needs {needed / GIB:.1f} GiB, and the device has {free / GIB:.1f} GiB free. "
@@ -50,7 +50,7 @@ def plan_memory(shape: Shape, item_bytes: int, free: int, quantize: str) -> Plan
     )
 
 
-def plan_caches(free: int, per_token: int, max_positions: int) -> Plan | None:
+def plan_caches(free: int, per_token: int, max_positions: int) -> MemoryPlan | None:
     """First one ample slot, then more slots, and only then longer ones."""
     tokens = (free - WORKSPACE_BYTES) // per_token
     if tokens < min(_LEAST_LENGTH, max_positions):
@@ -59,4 +59,4 @@ def plan_caches(free: int, per_token: int, max_positions: int) -> Plan | None:
     share = tokens // slots
     # Prompts that long are rare, so they may claim only a quarter of what other programs could use.
     length = min(share, max(_AMPLE_LENGTH, share // 4), _MOST_LENGTH, max_positions)
-    return Plan(slots, length)
+    return MemoryPlan(slots, length)

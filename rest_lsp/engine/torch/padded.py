@@ -23,7 +23,7 @@ Work = Callable[[], object]
 
 
 @dataclass(frozen=True)
-class Recipe:
+class StepVariant:
     """One way to build a padded step."""
 
     name: str
@@ -33,14 +33,16 @@ class Recipe:
     record: Callable[[Work], Work]
 
 
-def cuda_recipes(model: Llama) -> list[Recipe]:
+def cuda_variants(model: Llama) -> list[StepVariant]:
     """The fastest first. Triton needs Ampere for its matrix units, and blocks in powers of two."""
     spans = (1024, 2048, 4096, 8192)
-    recipes = [Recipe("CUDA graphs", stock_attention, spans, GraphRecorder())]
+    variants = [StepVariant("CUDA graphs", stock_attention, spans, GraphRecorder())]
     capable = torch.cuda.get_device_capability(model.device) >= (8, 0)
     if capable and model.shape.head_dim in (16, 32, 64, 128):
-        recipes.insert(0, Recipe("CUDA graphs with Triton", _triton_attention, (), GraphRecorder()))
-    return recipes
+        variants.insert(
+            0, StepVariant("CUDA graphs with Triton", _triton_attention, (), GraphRecorder())
+        )
+    return variants
 
 
 def _triton_attention(model: Llama, cache: Tensor, rows: Rows, span: int) -> Attend:
@@ -71,9 +73,11 @@ class GraphRecorder:
 class PaddedStep:
     """Records every graph at once, so that no keystroke waits for one or sees it fail."""
 
-    def __init__(self, model: Llama, caches: list[Tensor], recipe: Recipe) -> None:
+    def __init__(self, model: Llama, caches: list[Tensor], variant: StepVariant) -> None:
         device, capacity = model.device, caches[0].shape[3]
-        self._spans = [span for span in recipe.spans if span + MOST_PADDING < capacity] + [capacity]
+        self._spans = [span for span in variant.spans if span + MOST_PADDING < capacity] + [
+            capacity
+        ]
         self._logits = torch.empty(MAX_ROWS, model.shape.vocab, dtype=torch.float32, device=device)
         self._rows = {
             count: Rows(torch.from_numpy(Rows.pack(0, Tree.chain([0]), count)).to(device), count)
@@ -86,8 +90,8 @@ class PaddedStep:
             if count > span:
                 continue
             rows, logits = self._rows[count], self._logits[:count]
-            work = partial(_pass, model, recipe.attention, caches[slot], rows, span, logits)
-            self.graphs[slot, count, span] = recipe.record(work)
+            work = partial(_pass, model, variant.attention, caches[slot], rows, span, logits)
+            self.graphs[slot, count, span] = variant.record(work)
 
     def __call__(self, slot: int, start: int, tree: Tree) -> Tensor:
         count = next(count for count in ROW_BUCKETS if count >= len(tree))
