@@ -8,38 +8,65 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
 
 import numpy as np
 import psutil
 from numpy.typing import NDArray
+from typer import Argument, Option
 
 from rest_datastore import Snapshot
+from rest_lsp.bench.support.options import benchmark
+from rest_lsp.bench.support.report import Report, Row, hardware
+from rest_lsp.bench.support.scratch import scratch_folder, scratch_home
 from rest_lsp.corpus.build import build_corpus
 from rest_lsp.corpus.job import BATCH_TEXT
 from rest_lsp.corpus.library import LOOKUP_BUDGET_MS, Corpora
-from rest_lsp.corpus.recipe import Recipe
+from rest_lsp.corpus.recipe import Recipe, parse_shard_size, parse_size
 from rest_lsp.corpus.sieve import sift
-from rest_lsp.corpus.sources import Input, Source
+from rest_lsp.corpus.sources import Input, Source, local_source
 from rest_lsp.corpus.workers import local_workers
 from rest_lsp.errors import UserError
 from rest_lsp.models.model import Model
+from rest_lsp.models.resolve import open_model
 from rest_lsp.models.tokenizer import Tokenizer
 from rest_lsp.progress import Progress
+from rest_lsp.settings import Settings
 
 _HELD_OUT_FILES = 300
 _ROUNDS = 10
 
 
-def measure(
-    model: Model, source: Source, recipe: Recipe, jobs: int, lookups: int, progress: Progress
-) -> dict[str, list[dict[str, object]]]:
-    """Builds under the current home, which the caller makes a temporary one."""
+@benchmark("model")
+def corpus(
+    settings: Settings,
+    progress: Progress,
+    sources: Annotated[list[Path], Argument(help="Folders of code.")],
+    size: Annotated[str, Option(help="Of the large corpus; 6 bytes hold a token.")] = "1.21GB",
+    shard_size: Annotated[str, Option(help="As for `corpus build`.")] = "",
+    jobs: Annotated[int, Option(min=0, max=4096, help="As for `corpus build`.")] = 0,
+    lookups: Annotated[int, Option(min=10, max=1_000_000)] = 20_000,
+) -> Report:
+    """Build time, memory, size and lookup time of a large corpus. Keeps nothing."""
+    recipe = Recipe(parse_size(size, "--size"), segment_text=parse_shard_size(shard_size))
+    source = local_source(sources, recipe, ())
+    model = open_model(settings, progress, weights=False)
     held_out = min(_HELD_OUT_FILES, len(source.inputs) // 10)
     if not held_out:
         raise UserError("The benchmark holds some files out. Give it ten or more.")
     contexts = _contexts(source.inputs[-held_out:], recipe, model.tokenizer, 2 * lookups)
     source = source._replace(inputs=source.inputs[:-held_out])
+    with scratch_folder() as home, scratch_home(home):
+        builds, snapshots = _build(model, source, recipe, jobs, progress)
+        lookup = _lookup_rows(snapshots, contexts)
+    tables = {f"Corpus build ({hardware()})": builds, "Warm lookups of held-out code": lookup}
+    return tables, {"hardware": hardware(), "model": model.name, "build": builds, "lookup": lookup}
 
+
+def _build(
+    model: Model, source: Source, recipe: Recipe, jobs: int, progress: Progress
+) -> tuple[list[Row], dict[str, Snapshot]]:
     builds, snapshots, size = [], {}, recipe.size
     for name in ("large", "small"):
         with _memory_samples() as memory:
@@ -47,7 +74,7 @@ def measure(
             build_corpus(model, source, sized, local_workers(jobs), name=name, progress=progress)
             seconds = time.perf_counter() - began
         built = snapshots[name] = Corpora(model.tokenizer).snapshots()[name]
-        row: dict[str, object] = {
+        row: Row = {
             "corpus": name,
             "tokens": built.token_count,
             "segments": len(built.parts),
@@ -63,7 +90,7 @@ def measure(
             row |= {"tokenizing alone": alone, "ratio": seconds / alone}
         builds.append(row)
         size = built.size // 10
-    return {"build": builds, "lookup": _lookup_rows(snapshots, contexts)}
+    return builds, snapshots
 
 
 def _texts(inputs: Sequence[Input], recipe: Recipe) -> Iterator[str]:
@@ -114,9 +141,7 @@ def _contexts(
     return tokens[starts[:, None] + np.arange(16)]
 
 
-def _lookup_rows(
-    snapshots: dict[str, Snapshot], contexts: NDArray[np.int32]
-) -> list[dict[str, object]]:
+def _lookup_rows(snapshots: dict[str, Snapshot], contexts: NDArray[np.int32]) -> list[Row]:
     searched = {n: Snapshot.join([s], budget_ms=LOOKUP_BUDGET_MS) for n, s in snapshots.items()}
     warm_up, timed = np.array_split(contexts, 2)
     for snapshot in searched.values():

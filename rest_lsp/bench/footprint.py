@@ -9,13 +9,16 @@ import time
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Annotated
 
 import numpy as np
 import psutil
+from typer import Option
 
-from rest_lsp.bench.service import own_service
-from rest_lsp.bench.shapes import named_shape
+from rest_lsp.bench.support.options import ShapeName, benchmark
+from rest_lsp.bench.support.report import Report, Row, hardware
+from rest_lsp.bench.support.service import own_service
+from rest_lsp.bench.support.shapes import named_shape
 from rest_lsp.engine.shape import Shape
 from rest_lsp.errors import UserError
 from rest_lsp.models.resolve import open_model
@@ -28,12 +31,21 @@ _BEFORE, _AFTER = "def mean(values):\n    total = ", "\n    return total / len(v
 _POOL_VALUES = 4_000_037  # a prime, so that no two rows of a matrix are alike
 
 
-def measure(name: str, tokenizer: str, settings: Settings, progress: Progress) -> dict[str, Any]:
-    config, shape = named_shape(name)
+@benchmark("device", "quantize", "threads")
+def footprint(
+    settings: Settings,
+    progress: Progress,
+    shape: ShapeName = "codellama-7b",
+    tokenizer: Annotated[
+        str, Option(help="The hub id or folder of a model whose tokenizer to use.")
+    ] = "codellama/CodeLlama-7b-hf",
+) -> Report:
+    """Serve a random checkpoint of a real model's size, and report the peak memory."""
+    config, sizes = named_shape(shape)
     source = open_model(replace(settings, model=tokenizer), progress, weights=False)
-    if source.tokenizer.size > shape.vocab:
-        raise UserError(f"{tokenizer} has more tokens than {name}. Use that shape's tokenizer.")
-    size = sum(2 * math.prod(size) for shard in _shards(shape) for size in shard.values())
+    if source.tokenizer.size > sizes.vocab:
+        raise UserError(f"{tokenizer} has more tokens than {shape}. Use that shape's tokenizer.")
+    size = sum(2 * math.prod(size) for shard in _shards(sizes) for size in shard.values())
     with tempfile.TemporaryDirectory(prefix="rest-lsp-") as scratch:
         if shutil.disk_usage(scratch).free < size:
             raise UserError(
@@ -44,9 +56,11 @@ def measure(name: str, tokenizer: str, settings: Settings, progress: Progress) -
         for file in source.folder.glob("tokenizer*.json"):
             shutil.copyfile(file, model / file.name)
         (model / "config.json").write_text(json.dumps(config))
-        save_random_weights(model, shape, progress)
+        save_random_weights(model, sizes, progress)
         progress("Loading the model and asking it", 0, 0)
-        return {"checkpoint GB": size / 1e9, **_serve(model, Path(scratch, "project"), settings)}
+        row = {"checkpoint GB": size / 1e9, **_serve(model, Path(scratch, "project"), settings)}
+    title = f"{shape} on random weights, {hardware()}"
+    return {title: [row]}, {"shape": shape, "host": hardware(), **row}
 
 
 def save_random_weights(folder: Path, shape: Shape, progress: Progress) -> None:
@@ -100,7 +114,7 @@ def _header(sizes: Sizes) -> bytes:
     return len(text).to_bytes(8, "little") + text
 
 
-def _serve(model: Path, project: Path, settings: Settings) -> dict[str, Any]:
+def _serve(model: Path, project: Path, settings: Settings) -> Row:
     project.mkdir()
     # A random model is sure of nothing, and a 7B on a CPU is slow.
     settings = replace(settings, model=str(model), min_confidence=0, time_budget_ms=0, max_tokens=8)

@@ -1,22 +1,30 @@
 """What the learned drafter adds: alone, with and without its parts, and merged with retrieval."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from contextlib import closing
+from dataclasses import asdict, dataclass, field
 
 from rest_datastore import Searchable
-from rest_lsp.bench.cases import Case
-from rest_lsp.bench.holes import Run, decode_case
-from rest_lsp.drafting.drafter import Drafter
+from rest_lsp.bench.support.cases import Case, suites
+from rest_lsp.bench.support.holes import Decoded, decode_case
+from rest_lsp.bench.support.options import Count, HumanEvalFlag, PythonRepositories, benchmark
+from rest_lsp.bench.support.report import Report, Row, hardware
+from rest_lsp.cli.terminal import printable
+from rest_lsp.corpus.library import Corpora
 from rest_lsp.drafting.memory import DraftMemory
 from rest_lsp.engine.backend import Verdict
 from rest_lsp.engine.engine import Engine
+from rest_lsp.engine.load import load_engine
 from rest_lsp.engine.proposer import Proposer, TreeBudget
 from rest_lsp.engine.tree import Tree
 from rest_lsp.errors import UserError
+from rest_lsp.glide import stored
 from rest_lsp.glide.cape import PublishedProposer
 from rest_lsp.glide.source import Glide, load_learned
 from rest_lsp.models.model import Model
-from rest_lsp.settings import DRAFT_SOURCES
+from rest_lsp.models.resolve import open_model
+from rest_lsp.progress import Progress
+from rest_lsp.settings import DRAFT_SOURCES, ENGINE_SETTINGS, Settings
 
 
 @dataclass
@@ -25,7 +33,7 @@ class Variant:
     proposer: Callable[[Case], Proposer | None]
     source: Glide | None = None
     memory: DraftMemory | None = None
-    runs: list[Run] = field(default_factory=list)
+    runs: list[Decoded] = field(default_factory=list)
     hits: list[bool] = field(default_factory=list)
 
 
@@ -45,6 +53,43 @@ class _Scorer:
         self.hits += [True] * (len(path) - 1) + [emitted[-1] in offered if offered else None]
 
 
+@benchmark(*ENGINE_SETTINGS, "tree_size")
+def glide(
+    settings: Settings,
+    progress: Progress,
+    repositories: PythonRepositories = None,
+    humaneval: HumanEvalFlag = None,
+    count: Count = 164,
+) -> Report:
+    """Acceptance and speed of the trained drafter, against retrieval and merged with it."""
+    model = open_model(settings, progress)
+    chosen = suites(model, repositories or [], humaneval, count)
+    if not (path := stored.drafter_path(model)).exists():
+        raise UserError(f"{model.name} has no drafter. Run rest-lsp train-drafter --ablation.")
+    effort = stored.load(path, model).effort
+    engine = load_engine(model, settings, progress)
+    ablation = stored.drafter_path(model, cross_attention=False)
+    with_ablation = ablation.exists() and stored.load(ablation, model).effort == effort
+    corpus = Corpora(model.tokenizer, budget_ms=0).for_language("python")
+
+    setup = {
+        "model": model.name,
+        "hardware": hardware(),
+        "engine": engine.description,
+        "corpus_tokens": corpus.token_count if corpus else 0,
+        **{f"training_{name}": round(value) for name, value in asdict(effort).items()},
+    }
+    print(printable("\n".join(f"{name}: {value}" for name, value in setup.items())))
+    if not with_ablation:
+        print("No ablation had the same training: see train-drafter --ablation.")
+    with closing(engine):
+        tables = {
+            name: _measure(model, engine, corpus, cases, settings.tree_size, with_ablation)
+            for name, cases in chosen.items()
+        }
+    return tables, setup | {"tables": tables}
+
+
 def _variants(
     model: Model, engine: Engine, corpus: Searchable | None, ablation: bool
 ) -> list[Variant]:
@@ -59,17 +104,9 @@ def _variants(
         memory, names = DraftMemory(model.tokenizer.size), frozenset(sources)
         source = load_learned(model, engine) if "glide" in names else None
 
-        def proposer(case: Case) -> Proposer:
-            return Drafter(
-                memory,
-                names,
-                buffers=case.buffers,
-                repository=case.repository,
-                corpus=corpus,
-                learned=source,
-            )
-
-        return Variant(name, proposer, source, memory)
+        return Variant(
+            name, lambda case: case.drafter(memory, names, corpus, source), source, memory
+        )
 
     return [
         Variant("no drafts", lambda _: None),
@@ -82,19 +119,19 @@ def _variants(
     ]
 
 
-def measure(
+def _measure(
     model: Model,
     engine: Engine,
     corpus: Searchable | None,
     cases: Iterable[Case],
     tree_size: int,
     ablation: bool,
-) -> list[dict[str, object]]:
+) -> list[Row]:
     compared = _variants(model, engine, corpus, ablation)
     for number, case in enumerate(cases):
         if number == 0:  # loads the drafting kernels, on a memory that is thrown away
             memory, names = DraftMemory(model.tokenizer.size), frozenset(DRAFT_SOURCES)
-            throwaway = Drafter(memory, names, repository=case.repository, corpus=corpus)
+            throwaway = case.drafter(memory, names, corpus)
             decode_case(engine, model, case.prompt, throwaway, max_tokens=8)
         # Taking turns to go first spreads drift in the machine's speed evenly.
         turn = number % len(compared)
@@ -115,7 +152,7 @@ def measure(
     return [_row(variant, compared[0]) for variant in compared]
 
 
-def _row(variant: Variant, plain: Variant) -> dict[str, object]:
+def _row(variant: Variant, plain: Variant) -> Row:
     runs, hits = variant.runs, variant.hits
     tokens, milliseconds = sum(len(run.tokens) for run in runs), sum(run.decode_ms for run in runs)
     same = sum(run.tokens == other.tokens for run, other in zip(runs, plain.runs, strict=True))

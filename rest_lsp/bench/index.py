@@ -1,7 +1,6 @@
 """How indexing scales: a copy of a tree of real files, and a tenth of it."""
 
 import multiprocessing
-import os
 import random
 import shutil
 import statistics
@@ -11,29 +10,56 @@ import threading
 import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
 import psutil
+from typer import Argument, Option
 
+from rest_lsp.bench.support.options import benchmark
+from rest_lsp.bench.support.report import Report, Row, hardware
+from rest_lsp.bench.support.scratch import scratch_folder, scratch_home
 from rest_lsp.errors import UserError
 from rest_lsp.indexing.live import LiveIndex
+from rest_lsp.indexing.roots import require_workspace
 from rest_lsp.indexing.selection import FileSelector
 from rest_lsp.indexing.update import BATCH_CHARACTERS, load
 from rest_lsp.indexing.workspace import WorkspaceIndex
 from rest_lsp.languages import language_of
+from rest_lsp.models.resolve import open_model
 from rest_lsp.models.tokenizer import Tokenizer
 from rest_lsp.progress import Progress
+from rest_lsp.settings import Settings
 
-Row = dict[str, object]
 SAVES = 60
 BURST = 10  # Files edited at once in the long run, as by a rename across a project.
+
+
+@benchmark("model")
+def index(
+    settings: Settings,
+    progress: Progress,
+    source: Annotated[Path, Argument(help="A folder of code. It is copied, never changed.")],
+    files: Annotated[int, Option(min=20, max=100_000, help="In the larger tree.")] = 10_000,
+    edits: Annotated[int, Option(min=0, max=1_000_000, help="In the long run.")] = 10_000,
+) -> Report:
+    """A full index, a run with no changes, a save and a long run of edits. Keeps nothing."""
+    source = require_workspace(source)
+    model = open_model(settings, progress, weights=False)
+    with scratch_folder() as scratch, scratch_home(scratch / "state"):
+        tables = measure(source, scratch, model.folder, files, edits, progress)
+    titled = {
+        f"Indexing ({hardware()})": tables["build"],
+        "From a save until a lookup finds it": tables["saves"],
+        "A long run of edits": tables["edits"],
+    }
+    return titled, {"hardware": hardware(), "model": model.name, **tables}
 
 
 def measure(
     source: Path, scratch: Path, model: Path, files: int, edits: int, progress: Progress
 ) -> dict[str, list[Row]]:
     """`scratch` takes the copies and their indexes; `source` is only read."""
-    os.environ["REST_LSP_HOME"] = str(scratch / "state")
     paths = _choose(source, files)
     tables: dict[str, list[Row]] = {"build": [], "saves": [], "edits": []}
     for name, chosen in (("tenth", paths[::10]), ("whole", paths)):
@@ -163,15 +189,11 @@ def _edit(root: Path, model: Path, saved: list[str], edits: int) -> tuple[Row, l
 def _usage(edits: int, index: WorkspaceIndex) -> Row:
     process = psutil.Process()
     memory = process.memory_info()
-    if sys.platform == "win32":
-        descriptors = process.num_handles()
-    else:
-        descriptors = process.num_fds()
     return {
         "edits": edits,
         "memory MB": memory.rss / 1e6,
         "of it not files, MB": (memory.rss - getattr(memory, "shared", 0)) / 1e6,
-        "descriptors": descriptors,
+        "descriptors": (getattr(process, "num_handles", None) or process.num_fds)(),
         "threads": process.num_threads(),
         "segments": len(index.snapshot().parts),
         "disk MB": index.snapshot().size / 1e6,

@@ -1,12 +1,13 @@
-"""How far int8 moves the model from its checkpoint's own weights."""
+"""How far int8 moves the model from its checkpoint's own weights, on the start of real files."""
 
 from dataclasses import replace
 from itertools import islice
-from pathlib import Path
 
 import numpy as np
 
-from rest_lsp.bench.holes import python_files
+from rest_lsp.bench.support.holes import python_files
+from rest_lsp.bench.support.options import Count, Repository, benchmark
+from rest_lsp.bench.support.report import Report
 from rest_lsp.engine.backend import MAX_ROWS, Backend
 from rest_lsp.engine.load import load_engine
 from rest_lsp.engine.sampling import GREEDY
@@ -19,16 +20,17 @@ from rest_lsp.settings import Settings
 _TOKENS_A_FILE = 512
 
 
-def measure(
-    settings: Settings, root: Path, count: int, progress: Progress
-) -> list[dict[str, object]]:
-    """Reads the start of real files, and compares the prediction at every position."""
+@benchmark("model", "threads")
+def int8(
+    settings: Settings, progress: Progress, repository: Repository, count: Count = 30
+) -> Report:
+    """int8's perplexity, and its agreement with the unquantized model."""
     model = open_model(settings, progress)
-    texts = (model.tokenizer.encode(text, start=True) for _, text in python_files(root))
+    texts = (model.tokenizer.encode(text, start=True) for _, text in python_files(repository))
     long_enough = (text[:_TOKENS_A_FILE] for text in texts if len(text) >= _TOKENS_A_FILE)
     files = [[*model.start_ids, *text] for text in islice(long_enough, count)]
     if not files:
-        raise UserError(f"{root} has no long Python file. Name a Python repository.")
+        raise UserError(f"{repository} has no long Python file. Name a Python repository.")
     predictions = {}
     for quantize in ("none", "int8"):
         engine = load_engine(model, replace(settings, device="cpu", quantize=quantize), progress)
@@ -36,7 +38,7 @@ def measure(
             [p for file in files for p in _predict(engine.backend, file)]
         ).T
         engine.close()
-    return [
+    rows = [
         {
             "quantize": quantize,
             "tokens": len(losses),
@@ -45,6 +47,7 @@ def measure(
         }
         for quantize, (choices, losses) in predictions.items()
     ]
+    return {"Next-token prediction on real files": rows}, rows
 
 
 def _predict(backend: Backend, tokens: list[int]) -> list[tuple[int, float]]:

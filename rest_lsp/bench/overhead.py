@@ -1,49 +1,53 @@
-"""What drafting costs when no draft is ever right."""
+"""What drafting costs when no draft is ever right: random tokens are forced as the output."""
 
 from itertools import islice
-from pathlib import Path
 
 import numpy as np
 
-from rest_lsp.bench.cases import Case, hole_cases
-from rest_lsp.bench.contenders import Ours
+from rest_lsp.bench.support.cases import Case, hole_cases
+from rest_lsp.bench.support.options import Count, Repository, benchmark
+from rest_lsp.bench.support.report import Report
 from rest_lsp.corpus.library import Corpora
 from rest_lsp.drafting.drafter import prepare
+from rest_lsp.drafting.memory import DraftMemory
 from rest_lsp.engine.engine import Engine
 from rest_lsp.engine.load import load_engine
 from rest_lsp.engine.proposer import Proposer
 from rest_lsp.engine.tree import Ids
 from rest_lsp.models.resolve import open_model
 from rest_lsp.progress import Progress
-from rest_lsp.settings import Settings
+from rest_lsp.settings import ENGINE_SETTINGS, Settings
 
 _TOKENS = 64
 
 
-def measure(settings: Settings, root: Path, count: int, progress: Progress) -> dict[str, float]:
-    """Forces random tokens as the output of real prompts, with every source searched."""
+@benchmark(*ENGINE_SETTINGS, "draft")
+def overhead(
+    settings: Settings, progress: Progress, repository: Repository, count: Count = 20
+) -> Report:
+    """What drafting costs on text where every draft fails."""
     model = open_model(settings, progress)
     engine = load_engine(model, settings, progress)
     prepare()
     corpus = Corpora(model.tokenizer).for_language("python")
-    ours = Ours(model, engine, settings.draft_sources, corpus)
+    memory = DraftMemory(model.tokenizer.size)
     random = np.random.default_rng(0)
     plain, drafted = [], []
-    for done, case in enumerate(hole_cases(model, root, count)):
+    for done, case in enumerate(hole_cases(model, repository, count)):
         progress("Decoding noise", done, count)
         noise = random.integers(model.tokenizer.size, size=(_TOKENS, 1), dtype=np.int32)
         plain.append(_pass_times(engine, case, None, noise))
-        drafted.append(_pass_times(engine, case, ours.drafter(case), noise))
-    ratios = [
-        sum(with_drafts) / sum(none) for none, with_drafts in zip(plain, drafted, strict=True)
-    ]
+        drafter = case.drafter(memory, settings.draft_sources, corpus)
+        drafted.append(_pass_times(engine, case, drafter, noise))
+    ratios = [sum(some) / sum(none) for none, some in zip(plain, drafted, strict=True)]
     tokens = len(plain) * (_TOKENS - 1)
-    return {
+    row = {
         "ms/token, no drafts": sum(map(sum, plain)) / tokens,
         "ms/token, failing drafts": sum(map(sum, drafted)) / tokens,
         "tokens/pass": tokens / sum(map(len, drafted)),
         "slower, % (median prompt)": 100 * (float(np.median(ratios)) - 1),
     }
+    return {"Random tokens after real prompts": [row]}, row
 
 
 def _pass_times(engine: Engine, case: Case, proposer: Proposer | None, noise: Ids) -> list[float]:

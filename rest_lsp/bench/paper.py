@@ -4,42 +4,50 @@ Drafts never change the output, greedy or seeded. So the model writes each answe
 merged drafter, and drafters that need no logits are replayed against that answer.
 """
 
-import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from rest_datastore import Snapshot, write_segment
 from rest_datastore.segment import Segment
 from rest_datastore.snapshot import Part
-from rest_lsp.bench.holes import decode_case, prompt_ids
-from rest_lsp.bench.published import PublishedRest
+from rest_lsp.bench.support.holes import decode_case, humaneval_prompts, prompt_ids
+from rest_lsp.bench.support.options import Count, HumanEval, PlotFolder, benchmark
+from rest_lsp.bench.support.published import BUFFER, CORPUS, MERGED, REST, PublishedRest
+from rest_lsp.bench.support.report import Report, Row
+from rest_lsp.bench.support.scratch import scratch_folder
+from rest_lsp.corpus.library import Corpora
 from rest_lsp.drafting.drafter import Drafter
 from rest_lsp.drafting.memory import DraftMemory
 from rest_lsp.engine.backend import Verdict
 from rest_lsp.engine.engine import Engine
+from rest_lsp.engine.load import load_engine
 from rest_lsp.engine.proposer import Proposer, TreeBudget
 from rest_lsp.engine.sampling import Sampling
 from rest_lsp.errors import UserError
 from rest_lsp.models.model import Model
+from rest_lsp.models.resolve import open_model
 from rest_lsp.progress import Progress
-from rest_lsp.state import private_folder
+from rest_lsp.settings import ENGINE_SETTINGS, Settings
 
 NODES = 64
 MAX_TOKENS = 256
-REST, CORPUS, BUFFER, MERGED = "REST as published", "corpus", "corpus + buffer", "merged"
 _FORGETFUL = "greedy, no memory"
 _SAMPLINGS = {"greedy": (0.0, 1.0), "nucleus": (0.8, 0.95), _FORGETFUL: (0.0, 1.0)}
 _SUFFIXES = (2, 3, 4, 6, 8, 12, 16)
 _SHARES = (1 / 256, 1 / 64, 1 / 16, 1 / 4, 1)
 _LEAKED_TOKENS = 48
 _NO_VERDICT = Verdict(np.empty(0, np.int32), np.empty(0, np.float32), lambda _: np.empty(0, "f4"))
+_TITLES = {
+    "drafters": "Tokens per pass at 64 nodes",
+    "size": "By datastore size, greedy",
+    "choice": "By how drafts are chosen, greedy",
+    "suffix": "By longest suffix, greedy",
+}
 
-Table = list[dict[str, Any]]
 Fresh = Callable[[], Proposer]
 
 
@@ -50,9 +58,33 @@ class Answer:
     passes: int
 
 
+@benchmark(*ENGINE_SETTINGS)
+def paper(
+    settings: Settings,
+    progress: Progress,
+    humaneval: HumanEval,
+    count: Count = 164,
+    plots: PlotFolder = None,
+) -> Report:
+    """Repeat the REST paper's HumanEval experiments with this model and its Python corpora."""
+    if plots:
+        plots.mkdir(parents=True, exist_ok=True)
+    texts = humaneval_prompts(humaneval, count)
+    model = open_model(settings, progress)
+    # No time budget, so that the counts do not depend on the machine.
+    if (corpus := Corpora(model.tokenizer, budget_ms=0).for_language("python")) is None:
+        raise UserError(f"{model.name} has no Python corpus. Run `rest-lsp corpus build`.")
+    tables = measure(load_engine(model, settings, progress), model, corpus, texts, progress)
+    if plots:
+        from rest_lsp.bench.support.paper_plots import draw
+
+        draw(tables, Path(model.name).name, plots)
+    return {title: tables[key] for key, title in _TITLES.items()}, {"model": model.name, **tables}
+
+
 def measure(
     engine: Engine, model: Model, corpus: Snapshot, texts: Sequence[str], progress: Progress
-) -> dict[str, Table]:
+) -> dict[str, list[Row]]:
     prompts = [p for p in (prompt_ids(model, text) for text in texts) if not _holds(corpus, p)]
     answers = {name: _record(engine, model, corpus, prompts, name, progress) for name in _SAMPLINGS}
     progress("Replaying", 0, 0)
@@ -136,7 +168,7 @@ def _record(
     return answers
 
 
-def _compared(answers: list[Answer], model: Model, corpus: Snapshot) -> dict[str, Any]:
+def _compared(answers: list[Answer], model: Model, corpus: Snapshot) -> Row:
     tokens = sum(len(answer.tokens) for answer in answers)
     ours = np.array([answer.passes for answer in answers])
     theirs = np.array([replay(PublishedRest(corpus), a.prompt, a.tokens) for a in answers])
@@ -173,13 +205,13 @@ def _rate(answers: list[Answer], fresh: Fresh) -> float:
 def _fractions(corpus: Snapshot, model: Model) -> Iterator[Snapshot]:
     """Growing beginnings of the corpus: whole segments, then part of one sorted afresh."""
     stamp = model.tokenizer.fingerprint, model.tokenizer.size
-    with tempfile.TemporaryDirectory(dir=private_folder("bench")) as folder:
+    with scratch_folder() as folder:
         for number, share in enumerate(_SHARES):
             parts, room = [], corpus.token_count * share
             for part in corpus.parts:
                 if part.token_count > room:
                     count = int(np.searchsorted(part.segment.lengths().cumsum(), room, "right"))
-                    path = Path(folder, f"{number}.seg")
+                    path = folder / f"{number}.seg"
                     write_segment(path, map(part.segment.document, range(count)), *stamp)
                     parts.append(Part(Segment(path, *stamp)))
                     break

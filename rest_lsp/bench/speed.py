@@ -1,63 +1,84 @@
 """Decoding and prompt-reading speed beside transformers and llama.cpp, on the same prompts."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Annotated
 
-from rest_lsp.bench.cases import Case, suites
-from rest_lsp.bench.contenders import Contender, Lap, LlamaCpp, Ours, Transformers, race
-from rest_lsp.bench.llama_server import LlamaServer
-from rest_lsp.bench.report import hardware, print_table
+from typer import BadParameter, Option
+
+from rest_lsp.bench.support.cases import Case, suites
+from rest_lsp.bench.support.contenders import Contender, Lap, LlamaCpp, Ours, Transformers, race
+from rest_lsp.bench.support.llama_server import NGRAM_DRAFTS, LlamaServer
+from rest_lsp.bench.support.options import (
+    Count,
+    HumanEvalFlag,
+    PlotFile,
+    PythonRepositories,
+    benchmark,
+)
+from rest_lsp.bench.support.report import Report, Row, hardware
 from rest_lsp.corpus.library import Corpora
 from rest_lsp.drafting.drafter import prepare
 from rest_lsp.engine.load import load_engine
-from rest_lsp.errors import UserError, missing_extra
+from rest_lsp.errors import UserError
 from rest_lsp.models.hardware import cores, likely_device
 from rest_lsp.models.model import Model
 from rest_lsp.models.resolve import open_model
 from rest_lsp.progress import Progress
-from rest_lsp.settings import Settings
+from rest_lsp.settings import ENGINE_SETTINGS, Settings
 
 Group = dict[str, Contender]
-Row = dict[str, Any]
 
 _PROMPT_LOOKUP = 10
 
 
-@dataclass(frozen=True)
-class Peers:
-    transformers: Sequence[str]  # dtypes
-    llama_server: Path | None
-    ggufs: Sequence[Path]
-    llama_flags: str
-    llama_drafts: Sequence[str]
-
-
-def measure(
+@benchmark(*ENGINE_SETTINGS, "draft", "tree_size")
+def speed(
     settings: Settings,
-    repositories: Sequence[Path],
-    humaneval: Path | None,
-    count: int,
-    peers: Peers,
-    *,
-    int8: bool,
-    full_trees: bool,
     progress: Progress,
-) -> dict[str, Any]:
-    model = open_model(settings, progress)
-    chosen = suites(model, repositories, humaneval, count)
-    results = {}
+    repositories: PythonRepositories = None,
+    humaneval: HumanEvalFlag = None,
+    count: Count = 40,
+    transformers: Annotated[
+        str, Option(help="Dtypes to run transformers in, or none.")
+    ] = "float32,bfloat16",
+    llama_server: Annotated[Path | None, Option(help="llama.cpp's server.")] = None,
+    gguf: Annotated[list[Path] | None, Option(help="The same weights; repeatable.")] = None,
+    llama_flags: Annotated[str, Option(help="More flags for llama-server.")] = "",
+    llama_drafts: Annotated[
+        list[str] | None, Option(help="Its flags for n-gram drafts; repeatable.")
+    ] = None,
+    int8: Annotated[bool, Option(help="Also run with int8.")] = False,
+    full_trees: Annotated[bool, Option(help="Also count tokens/pass at 64 nodes.")] = False,
+    plot: PlotFile = None,
+) -> Report:
+    """Decoding speed beside transformers and llama.cpp."""
+    dtypes = [] if transformers == "none" else transformers.split(",")
+    if not set(dtypes) <= {"float32", "bfloat16", "float16"}:
+        raise BadParameter("--transformers takes float32, bfloat16, float16 or none.")
+    results, tables = {}, {}
     with ExitStack() as stack:
+        model = open_model(settings, progress)
+        chosen = suites(model, repositories or [], humaneval, count)
         groups = [_ours(model, settings, "rest-lsp", full_trees, progress)]
         if int8:
             groups.append(
                 _ours(model, replace(settings, quantize="int8"), "rest-lsp int8", False, progress)
             )
-        groups += [_llama_cpp(model, settings, peers, gguf, stack) for gguf in peers.ggufs]
-        groups += [_transformers(model, settings, dtype) for dtype in peers.transformers]
+        for weights in gguf or []:
+            if llama_server is None:
+                raise UserError("--gguf needs a server to run it. Add --llama-server.")
+            group: Group = {}
+            for label, flags in _llama_variants(llama_flags, llama_drafts or [NGRAM_DRAFTS]):
+                server = LlamaServer(llama_server, weights, settings.threads or cores(), flags)
+                group[f"llama.cpp {weights.stem}{label}"] = LlamaCpp(
+                    model, stack.enter_context(server)
+                )
+            groups.append(group)
+        groups += [_transformers(model, settings, dtype) for dtype in dtypes]
         race(groups, Case(model.tokenizer.encode("def warm_up(every, engine):\n    total =")))
         for title, cases in chosen.items():
             races = []
@@ -68,19 +89,18 @@ def measure(
             if not races:
                 raise UserError(f"{model.name} wrote nothing for {title}. Try more prompts.")
             results[title] = [_row(name, next(iter(g)), races) for g in groups for name in g]
-            print_table(
-                f"{title}: {len(races)} prompts, {model.name}, {hardware()}", results[title]
-            )
-    return {"model": model.name, "hardware": hardware(), "suites": results}
+            tables[f"{title}: {len(races)} prompts, {model.name}, {hardware()}"] = results[title]
+    result = {"model": model.name, "hardware": hardware(), "suites": results}
+    if plot:
+        _plot(result, plot)
+    return tables, result
 
 
 def _ours(
     model: Model, settings: Settings, name: str, full_trees: bool, progress: Progress
 ) -> Group:
-    engine, corpus = (
-        load_engine(model, settings, progress),
-        Corpora(model.tokenizer).for_language("python"),
-    )
+    engine = load_engine(model, settings, progress)
+    corpus = Corpora(model.tokenizer).for_language("python")
     prepare()
     sources = settings.draft_sources
     group: Group = {
@@ -97,20 +117,12 @@ def _ours(
     return group
 
 
-def _llama_cpp(
-    model: Model, settings: Settings, peers: Peers, gguf: Path, stack: ExitStack
-) -> Group:
-    if peers.llama_server is None:
-        raise UserError("--gguf needs a server to run it. Add --llama-server.")
-    group: Group = {}
-    for number, drafts in enumerate(["", *peers.llama_drafts]):
-        flags = shlex.split(f"{peers.llama_flags} {drafts}")
-        server = LlamaServer(peers.llama_server, gguf, settings.threads or cores(), flags)
-        label = f", n-grams {number}" if len(peers.llama_drafts) > 1 else ", n-grams"
-        group[f"llama.cpp {gguf.stem}{label if drafts else ''}"] = LlamaCpp(
-            model, stack.enter_context(server)
-        )
-    return group
+def _llama_variants(common: str, drafts: list[str]) -> Iterator[tuple[str, list[str]]]:
+    """A label and the flags of each, the one without drafts first."""
+    yield "", shlex.split(common)
+    for number, flags in enumerate(drafts, 1):
+        label = f", n-grams {number}" if len(drafts) > 1 else ", n-grams"
+        yield label, shlex.split(f"{common} {flags}")
 
 
 def _transformers(model: Model, settings: Settings, dtype: str) -> Group:
@@ -140,12 +152,10 @@ def _row(name: str, plain: str, races: list[tuple[int, dict[str, Lap]]]) -> Row:
     }
 
 
-def plot(result: dict[str, Any], path: Path) -> None:
+def _plot(result: Row, path: Path) -> None:
     """Decoding speed on the first suite."""
-    try:
-        from matplotlib.figure import Figure
-    except ImportError:
-        raise missing_extra("--plot", "bench") from None
+    from matplotlib.figure import Figure
+
     title, rows = next(iter(result["suites"].items()))
     rows = sorted(
         (r for r in rows if "64 nodes" not in r["engine"]), key=lambda r: r["decode tokens/s"]

@@ -4,17 +4,20 @@ import tempfile
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field, replace
-from os import environ
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from unittest import mock
+from typing import Annotated
 
 import numpy as np
+from typer import Option
 
-from rest_lsp.bench.editor import Editor
-from rest_lsp.bench.llama_server import LlamaServer
-from rest_lsp.bench.service import own_service
-from rest_lsp.bench.typist import Exercise, Typist, exercises
+from rest_lsp.bench.support.editor import Editor
+from rest_lsp.bench.support.llama_server import NGRAM_DRAFTS, LlamaServer
+from rest_lsp.bench.support.options import Repository, benchmark
+from rest_lsp.bench.support.report import Report, Row, hardware
+from rest_lsp.bench.support.scratch import scratch_home, write_tree
+from rest_lsp.bench.support.service import own_service
+from rest_lsp.bench.support.typist import Exercise, Typist, exercises
 from rest_lsp.completion.cursor import Cursor
 from rest_lsp.completion.planning import Document, Planner
 from rest_lsp.completion.prompt import Budget, Plan, PromptBuilder
@@ -27,8 +30,9 @@ from rest_lsp.indexing.selection import FileSelector
 from rest_lsp.indexing.workspace import WorkspaceIndex
 from rest_lsp.languages import language_of
 from rest_lsp.models.model import Model
+from rest_lsp.models.resolve import open_model
 from rest_lsp.progress import Progress
-from rest_lsp.settings import Settings
+from rest_lsp.settings import ENGINE_SETTINGS, Settings
 
 _LLAMA_LENGTH = 4096
 _PAUSE = 4  # key intervals spent reading, after Enter or an accept
@@ -45,7 +49,7 @@ class Press:
 
 
 @dataclass
-class Run:
+class Retyping:
     """One function, as one server answered it."""
 
     cold_ms: float
@@ -53,6 +57,56 @@ class Run:
     keys: int = 0
     keys_unaided: int = 0
     idle_tokens_read: int = 0
+
+
+@benchmark(*ENGINE_SETTINGS, "draft", "infill_order", "context_tokens", "min_confidence")
+def typing(
+    repository: Repository,
+    settings: Settings,
+    progress: Progress,
+    functions: Annotated[int, Option(min=1, help="Functions to retype.")] = 6,
+    keys: Annotated[int, Option(min=1, help="Most keys to press in each.")] = 60,
+    interval_ms: Annotated[int, Option(min=0, max=10_000, help="Between keys.")] = 150,
+    seed: Annotated[int, Option(help="Chooses the functions.")] = 0,
+    llama_server: Annotated[
+        Path | None, Option(help="Send the same keys to this llama-server executable.")
+    ] = None,
+    gguf: Annotated[Path | None, Option(help="The same weights, for llama-server.")] = None,
+) -> Report:
+    """The time from key to suggestion, as functions are retyped through the language server."""
+    if (llama_server is None) != (gguf is None):
+        raise UserError("llama-server needs its weights. Pass both --llama-server and --gguf.")
+
+    peers = {
+        name: LlamaServer(llama_server, gguf, settings.threads, flags.split())
+        for name, flags in (("llama-server", ""), ("llama-server, n-gram drafts", NGRAM_DRAFTS))
+        if llama_server and gguf
+    }
+    model = open_model(settings, progress)
+    runs: dict[str, list[Retyping]] = {name: [] for name in ("rest-lsp", *peers)}
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch, ExitStack() as stack:
+        copy = Path(scratch).resolve() / (repository.resolve().name or "root")
+        chosen = cut_copy(repository.resolve(), copy, functions, seed)
+        plans = first_plans(copy, chosen, model, settings) if peers else []
+        for server in peers.values():
+            stack.enter_context(server)
+        editor = stack.enter_context(own_service([copy], replace(settings, model=model.name)))
+        # The servers take turns on each function, so that a change in load falls on all alike.
+        for number, exercise in enumerate(chosen):
+            progress("Typing", number, len(chosen))
+            ours = retype(editor, copy / exercise.path, exercise, keys, interval_ms / 1000)
+            runs["rest-lsp"].append(ours)
+            editor.wait_until_ready()
+            for name, server in peers.items():
+                runs[name].append(replay(server, model, settings, plans[number], exercise, ours))
+    latency, work = latency_rows(runs), work_row(runs["rest-lsp"])
+    tables = {
+        f"Milliseconds from key to suggestion: {model.name} on {hardware()}": latency,
+        "Prompt tokens re-read per key that needs a pass, and what was shown": [work],
+    }
+    data: Row = {"model": model.name, "hardware": hardware(), "latency_ms": latency, "work": work}
+    data |= {"functions": functions, "keys": keys, "interval_ms": interval_ms, "seed": seed}
+    return tables, data | {"runs": {name: list(map(asdict, own)) for name, own in runs.items()}}
 
 
 def cut_copy(root: Path, copy: Path, count: int, seed: int) -> list[Exercise]:
@@ -66,19 +120,17 @@ def cut_copy(root: Path, copy: Path, count: int, seed: int) -> list[Exercise]:
     chosen = exercises(files, count, seed)
     if not chosen:
         raise UserError(f"{root} has no functions to retype. Name a folder of source code.")
-    for path, text in (files | {it.path: it.before + it.after for it in chosen}).items():
-        (copy / path).parent.mkdir(parents=True, exist_ok=True)
-        (copy / path).write_text(text, encoding="utf-8", newline="\n")
+    write_tree(copy, files | {it.path: it.before + it.after for it in chosen})
     return chosen
 
 
-def retype(editor: Editor, file: Path, exercise: Exercise, keys: int, interval: float) -> Run:
+def retype(editor: Editor, file: Path, exercise: Exercise, keys: int, interval: float) -> Retyping:
     """Each key waits for its answer, and then for the rest of the interval."""
     uri = editor.open(file, exercise.before + exercise.after, language_of(file))
     start = cursor = len(exercise.before)
     began = time.perf_counter()
     items = editor.complete(uri, cursor)
-    run = Run(cold_ms=(time.perf_counter() - began) * 1000)
+    run = Retyping(cold_ms=(time.perf_counter() - began) * 1000)
     first = counts = editor.wait_until_ready()
     typist = Typist(exercise.body, seed=len(exercise.body))
 
@@ -106,8 +158,13 @@ def retype(editor: Editor, file: Path, exercise: Exercise, keys: int, interval: 
 
 
 def replay(
-    server: LlamaServer, model: Model, settings: Settings, plan: Plan, exercise: Exercise, ours: Run
-) -> Run:
+    server: LlamaServer,
+    model: Model,
+    settings: Settings,
+    plan: Plan,
+    exercise: Exercise,
+    ours: Retyping,
+) -> Retyping:
     """Sends llama-server our prompt for each key, and lets it stop where our suggestion did.
 
     It is spared all of our overheads: only its HTTP request is timed, its context never changes,
@@ -128,7 +185,7 @@ def replay(
         elapsed = time.perf_counter() - began
         return Press(typed, "", False, elapsed * 1000, 1, timings["prompt_n"])
 
-    return Run(ask("", "").milliseconds, [ask(it.typed, it.shown) for it in ours.presses])
+    return Retyping(ask("", "").milliseconds, [ask(it.typed, it.shown) for it in ours.presses])
 
 
 def first_plans(
@@ -138,7 +195,7 @@ def first_plans(
     builder = PromptBuilder(model, _LLAMA_LENGTH)
     budget = Budget.of(settings, model, _LLAMA_LENGTH)
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as home:
-        with mock.patch.dict(environ, REST_LSP_HOME=home):
+        with scratch_home(Path(home)):
             index = WorkspaceIndex(copy, model.tokenizer)
         index.update()
         context = RepositoryContext(index, model.tokenizer)
@@ -154,45 +211,13 @@ def first_plans(
         return plans
 
 
-def measure(
-    root: Path,
-    model: Model,
-    settings: Settings,
-    peers: dict[str, LlamaServer],
-    progress: Progress,
-    *,
-    functions: int,
-    keys: int,
-    interval_ms: int,
-    seed: int,
-) -> dict[str, list[Run]]:
-    """The servers take turns on each function, so that a change in load falls on all alike."""
-    runs: dict[str, list[Run]] = {name: [] for name in ("rest-lsp", *peers)}
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch, ExitStack() as stack:
-        copy = Path(scratch).resolve() / (root.resolve().name or "root")
-        chosen = cut_copy(root.resolve(), copy, functions, seed)
-        plans = first_plans(copy, chosen, model, settings) if peers else []
-        for server in peers.values():
-            stack.enter_context(server)
-        editor = stack.enter_context(own_service([copy], replace(settings, model=model.name)))
-        for number, exercise in enumerate(chosen):
-            progress("Typing", number, len(chosen))
-            ours = retype(editor, copy / exercise.path, exercise, keys, interval_ms / 1000)
-            runs["rest-lsp"].append(ours)
-            editor.wait_until_ready()
-            for name, server in peers.items():
-                runs[name].append(replay(server, model, settings, plans[number], exercise, ours))
-        progress("Typing", len(chosen), len(chosen))
-    return runs
-
-
-def latency_rows(runs: dict[str, list[Run]]) -> list[dict[str, object]]:
+def latency_rows(runs: dict[str, list[Retyping]]) -> list[Row]:
     """`p50, pass needed` leaves out the keys that our suggestion cache answered."""
     needed = np.array([press.passes > 0 for run in runs["rest-lsp"] for press in run.presses])
     rows = []
     for name, own in runs.items():
         times = np.array([press.milliseconds for run in own for press in run.presses])
-        row: dict[str, object] = {"server": name}
+        row: Row = {"server": name}
         row["p50"], row["p95"] = np.percentile(times, (50, 95)).tolist()
         row["p50, pass needed"] = float(np.median(times[needed])) if needed.any() else None
         row["cold request"] = float(np.median([run.cold_ms for run in own]))
@@ -200,7 +225,7 @@ def latency_rows(runs: dict[str, list[Run]]) -> list[dict[str, object]]:
     return rows
 
 
-def work_row(runs: Sequence[Run]) -> dict[str, object]:
+def work_row(runs: Sequence[Retyping]) -> Row:
     presses = [press for run in runs for press in run.presses]
     read = [press.tokens_read for press in presses if press.passes] or [0]
     shown = [press.right for press in presses if press.shown]

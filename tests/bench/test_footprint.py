@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 
 from rest_lsp.bench.footprint import save_random_weights
-from rest_lsp.bench.shapes import named_shape
+from rest_lsp.bench.support.shapes import named_shape
 from rest_lsp.progress import silent
 from tests.support.commands import rest_lsp
 from tests.support.trees import reference_model

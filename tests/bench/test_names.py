@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from rest_lsp.bench.name_cases import line_cases, name_cases, without_unused_imports
 from rest_lsp.bench.names import Trial
+from rest_lsp.bench.support.name_cases import line_cases, name_cases, without_unused_imports
 from rest_lsp.models.resolve import open_model
 from rest_lsp.settings import Settings
 from tests.support.commands import refusal, rest_lsp

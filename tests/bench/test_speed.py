@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from rest_lsp.bench.cases import hole_cases
-from rest_lsp.bench.holes import answer_length, function_holes
+from rest_lsp.bench.support.cases import hole_cases
+from rest_lsp.bench.support.holes import answer_length, function_holes
 from rest_lsp.models.model import Model
 from tests.support.commands import refusal, rest_lsp
 

@@ -3,8 +3,8 @@ import sys
 
 import pytest
 
+from rest_lsp.bench.support.typist import Key, Typist, exercises
 from rest_lsp.bench.typing import cut_copy
-from rest_lsp.bench.typist import Key, Typist, exercises
 from tests.support.commands import refusal, rest_lsp
 
 PYTHON = 'def area(w, h):\n    """Area."""\n    a = w * h\n    a += 1\n    return a\n\n\nx = 1\n'

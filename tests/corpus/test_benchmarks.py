@@ -6,7 +6,7 @@ import pytest
 
 from rest_datastore import Store
 from rest_lsp.bench.paper import MAX_TOKENS, NODES, replay
-from rest_lsp.bench.published import PublishedRest, _by_frequency
+from rest_lsp.bench.support.published import PublishedRest, _by_frequency
 from rest_lsp.corpus.library import Corpora
 from rest_lsp.drafting.drafter import Drafter
 from rest_lsp.drafting.memory import DraftMemory

@@ -13,7 +13,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from rest_lsp.bench.shapes import named_shape
+from rest_lsp.bench.support.shapes import named_shape
 from rest_lsp.engine.sampling import GREEDY, Sampling
 from rest_lsp.engine.torch.backend import TorchBackend
 from rest_lsp.engine.torch.device import dtype_for

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from rest_lsp.bench.cases import hole_cases
+from rest_lsp.bench.support.cases import hole_cases
 from rest_lsp.drafting.drafter import Drafter
 from rest_lsp.drafting.memory import DraftMemory
 from rest_lsp.engine.load import load_engine

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 import torch
 
-from rest_lsp.bench.shapes import named_shape
+from rest_lsp.bench.support.shapes import named_shape
 from rest_lsp.engine.torch.attention import Rows, stock_attention
 from rest_lsp.engine.torch.llama import Llama
 from rest_lsp.engine.torch.memory import MemoryPlan

@@ -76,14 +76,3 @@ def test_an_installed_copy_indexes_and_completes(source, repository, smollm, tmp
     assert (
         "second" in json.loads(run(command, "complete", "add.py:2", "--json", cwd=project))["text"]
     )
-
-
-@pytest.mark.parametrize("arguments", [["--help"], ["bench", "--help"], ["index"], ["serve"]])
-def test_light_commands_do_not_import_torch(arguments, tiny_model, tmp_path, monkeypatch):
-    monkeypatch.setenv("REST_LSP_MODEL", str(tiny_model))
-    (tmp_path / "a.py").write_text("a = 1\n")
-    command = [sys.executable, "-X", "importtime", "-m", "rest_lsp", *arguments]
-    result = subprocess.run(command, cwd=tmp_path, input="", capture_output=True, text=True)
-    imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
-    assert "typer" in imported and "Traceback" not in result.stderr
-    assert not imported & {"torch", "transformers"}

@@ -9,7 +9,7 @@ import numpy as np
 import psutil
 import pytest
 
-from rest_lsp.bench.editor import Editor
+from rest_lsp.bench.support.editor import Editor
 from rest_lsp.daemon.address import Address
 from rest_lsp.daemon.client import stop_daemons
 from rest_lsp.daemon.service import Service

@@ -9,6 +9,8 @@ from rest_lsp.engine.backend import Verdict
 from rest_lsp.engine.proposer import TreeBudget
 from rest_lsp.engine.tree import Ids, Tree
 
+# The baseline, and the drafters that are set beside it, as tables and plots name them.
+REST, CORPUS, BUFFER, MERGED = "REST as published", "corpus", "corpus + buffer", "merged"
 # The defaults of the authors' code.
 _MIN_SUFFIX, _MATCHES, _DEPTH = 2, 5000, 10
 

@@ -38,7 +38,7 @@ class Hole:
 
 
 @dataclass
-class Run:
+class Decoded:
     tokens: list[int] = field(default_factory=list)
     steps: int = 0
     prefill_ms: float = 0
@@ -149,9 +149,9 @@ def decode_case(
     max_tokens: int = NEW_TOKENS,
     tree_size: int = 0,
     sampling: Sampling = GREEDY,
-) -> Run:
+) -> Decoded:
     """Counts the answer's tokens, and the passes up to the one that gave the last of them."""
-    run = Run(prefill_ms=sum(step.milliseconds for step in engine.warm(prompt[:-1])))
+    run = Decoded(prefill_ms=sum(step.milliseconds for step in engine.warm(prompt[:-1])))
     steps = []
     length = None
     for step in engine.generate(

@@ -6,7 +6,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from rest_lsp.bench.paper import BUFFER, CORPUS, MERGED, REST, Table
+from rest_lsp.bench.support.published import BUFFER, CORPUS, MERGED, REST
+from rest_lsp.bench.support.report import Row
 
 _PAPER = "the paper (CodeLlama-7B)"
 _PAPER_SIZES_MB, _PAPER_RATES = (900, 27_000), (1.96, 2.65)
@@ -14,8 +15,7 @@ _PAPER_TRIE_AND_RANDOM = 2.65, 2.51
 _COLOURS = {REST: "C0", CORPUS: "C1", BUFFER: "C2", MERGED: "C3", _PAPER: "grey"}
 
 
-def draw(tables: dict[str, Table], model: str, folder: Path) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
+def draw(tables: dict[str, list[Row]], model: str, folder: Path) -> None:
     figure, (left, right) = _figure(f"HumanEval, {model}, 64 nodes", (3, 2))
     rows = tables["drafters"]
     rates = {name: [row[name] for row in rows] for name in (REST, CORPUS, BUFFER, MERGED)}
@@ -51,7 +51,7 @@ def _bars(axes: Axes, groups: list[str], rates: dict[str, list[float]]) -> None:
     axes.legend(fontsize="small", ncols=len(rates) // 2, loc="upper center")
 
 
-def _lines(axes: Axes, rows: Table, key: str, label: str) -> None:
+def _lines(axes: Axes, rows: list[Row], key: str, label: str) -> None:
     for name in (REST, CORPUS, BUFFER):
         points = [row[key] for row in rows], [row[name] for row in rows]
         axes.plot(*points, "o-", color=_COLOURS[name], label=name)

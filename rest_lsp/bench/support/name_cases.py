@@ -16,18 +16,8 @@ from pygments.token import Comment, Keyword, Name, String, Text
 from rest_lsp.context.syntax import IMPORT
 from rest_lsp.languages import language_of
 
-_DEFINING = {
-    "def",
-    "class",
-    "function",
-    "func",
-    "fn",
-    "struct",
-    "interface",
-    "enum",
-    "trait",
-    "type",
-}
+_DEFINING = {"def", "class", "function", "func", "fn"}
+_DEFINING |= {"struct", "interface", "enum", "trait", "type"}
 _LEXER_TAGS_DEFINITIONS = (".java", ".c", ".h", ".cc", ".cpp", ".hpp")
 # `items.append(` is no use of a repository's name, even if some class there has an `append`.
 _STANDARD = {name for kind in (builtins, str, list, dict, set, io.StringIO) for name in dir(kind)}
@@ -36,13 +26,13 @@ _WORD = re.compile(r"\w+")
 
 
 @dataclass(frozen=True)
-class Case:
+class CutFile:
     path: str
     before: str  # the whole buffer: the cursor is at its end
     answer: str  # a name, or an ordinary line
 
 
-def name_cases(files: Mapping[str, str], *, keep_imports: bool) -> list[Case]:
+def name_cases(files: Mapping[str, str], *, keep_imports: bool) -> list[CutFile]:
     """Every case in the repository, in a fixed shuffled order."""
     words = {path: list(_code_words(path, text)) for path, text in files.items()}
     defined = {name for found in words.values() for _, name, defines in found if defines}
@@ -61,11 +51,11 @@ def name_cases(files: Mapping[str, str], *, keep_imports: bool) -> list[Case]:
             if called or name[0].isupper() or name in imported:
                 stripped = without_unused_imports(text[:offset])
                 if not re.search(rf"\b{name}\b", stripped):
-                    cases.append(Case(path, text[:offset] if keep_imports else stripped, name))
+                    cases.append(CutFile(path, text[:offset] if keep_imports else stripped, name))
     return sorted(cases, key=lambda case: _shuffle(case.path, case.answer))
 
 
-def line_cases(files: Mapping[str, str], count: int) -> list[Case]:
+def line_cases(files: Mapping[str, str], count: int) -> list[CutFile]:
     """Lines of code, each cut after its indentation, in a fixed shuffled order."""
     places = []
     for path, text in files.items() if count else ():
@@ -77,7 +67,7 @@ def line_cases(files: Mapping[str, str], count: int) -> list[Case]:
             if starts_line and len(line) >= 10:
                 places.append((_shuffle(path, str(offset)), path, offset, line))
     return [
-        Case(path, without_unused_imports(files[path][:offset]), line)
+        CutFile(path, without_unused_imports(files[path][:offset]), line)
         for _, path, offset, line in sorted(places)[:count]
     ]
 

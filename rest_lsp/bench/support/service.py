@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 
-from rest_lsp.bench.editor import Editor, ProtocolError
+from rest_lsp.bench.support.editor import Editor, ProtocolError
 from rest_lsp.errors import UserError
 from rest_lsp.settings import Settings
 

@@ -6,6 +6,11 @@ import platform
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
+
+Row = dict[str, Any]
+Report = tuple[dict[str, list[Row]], object]
+"""Tables by title, and what --json writes."""
 
 
 def print_table(title: str, rows: Sequence[Mapping[str, object]]) -> None:

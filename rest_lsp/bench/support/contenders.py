@@ -2,14 +2,14 @@
 
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
 from rest_datastore import Searchable
-from rest_lsp.bench.cases import Case
-from rest_lsp.bench.holes import NEW_TOKENS, answer_length, decode_case
-from rest_lsp.bench.llama_server import LlamaServer
+from rest_lsp.bench.support.cases import Case
+from rest_lsp.bench.support.holes import NEW_TOKENS, answer_length, decode_case
+from rest_lsp.bench.support.llama_server import LlamaServer
 from rest_lsp.drafting.drafter import Drafter
 from rest_lsp.drafting.memory import DraftMemory
 from rest_lsp.engine.engine import Engine
@@ -33,19 +33,22 @@ class Contender(Protocol):
     def run(self, case: Case, max_tokens: int) -> Lap: ...
 
 
-class TimedDrafter(Drafter):
-    milliseconds = 0.0
+@dataclass
+class _Timed:
+    drafter: Drafter
+    milliseconds: float = 0
 
     def propose(self, *arguments: Any) -> Tree:
-        began = time.perf_counter()
-        tree = super().propose(*arguments)
-        self.milliseconds += (time.perf_counter() - began) * 1000
-        return tree
+        return self._timed(self.drafter.propose, arguments)
 
     def observe(self, *arguments: Any) -> None:
+        self._timed(self.drafter.observe, arguments)
+
+    def _timed(self, call: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
         began = time.perf_counter()
-        super().observe(*arguments)
+        result = call(*arguments)
         self.milliseconds += (time.perf_counter() - began) * 1000
+        return result
 
 
 class Ours:
@@ -65,21 +68,12 @@ class Ours:
         self._tree_size, self._cold = tree_size, cold
         self._memory = DraftMemory(model.tokenizer.size)
 
-    def drafter(self, case: Case) -> TimedDrafter | None:
-        if not self._sources:
-            return None
-        return TimedDrafter(
-            self._memory,
-            self._sources,
-            buffers=case.buffers,
-            repository=case.repository,
-            corpus=self._corpus,
-        )
-
     def run(self, case: Case, max_tokens: int) -> Lap:
         if self._cold:
             self._engine.reset()
-        drafter = self.drafter(case)
+        drafter = None
+        if self._sources:
+            drafter = _Timed(case.drafter(self._memory, self._sources, self._corpus))
         run = decode_case(
             self._engine,
             self._model,

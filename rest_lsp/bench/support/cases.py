@@ -6,9 +6,12 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
 
-from rest_datastore import Snapshot, Store
-from rest_lsp.bench.holes import function_holes, humaneval_prompts, prompt_ids, python_files
+from rest_datastore import Searchable, Snapshot, Store
+from rest_lsp.bench.support.holes import function_holes, humaneval_prompts, prompt_ids, python_files
+from rest_lsp.drafting.drafter import Drafter
+from rest_lsp.drafting.memory import DraftMemory
 from rest_lsp.errors import UserError
+from rest_lsp.glide.source import Glide
 from rest_lsp.models.model import Model
 
 
@@ -18,6 +21,22 @@ class Case:
     indent: int = 4
     buffers: tuple[list[int], ...] = ()
     repository: Snapshot | None = None
+
+    def drafter(
+        self,
+        memory: DraftMemory,
+        sources: frozenset[str],
+        corpus: Searchable | None,
+        learned: Glide | None = None,
+    ) -> Drafter:
+        return Drafter(
+            memory,
+            sources,
+            buffers=self.buffers,
+            repository=self.repository,
+            corpus=corpus,
+            learned=learned,
+        )
 
 
 def hole_cases(model: Model, root: Path, count: int) -> Iterator[Case]:
