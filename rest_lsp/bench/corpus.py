@@ -25,7 +25,7 @@ from rest_lsp.corpus.job import BATCH_TEXT
 from rest_lsp.corpus.library import LOOKUP_BUDGET_MS, Corpora
 from rest_lsp.corpus.recipe import Recipe, parse_shard_size, parse_size
 from rest_lsp.corpus.sieve import sift
-from rest_lsp.corpus.sources import Input, Source, local_source
+from rest_lsp.corpus.sources import CorpusSource, Input, local_source
 from rest_lsp.corpus.workers import local_workers
 from rest_lsp.errors import UserError
 from rest_lsp.models.model import Model
@@ -65,7 +65,7 @@ def corpus(
 
 
 def _build(
-    model: Model, source: Source, recipe: Recipe, jobs: int, progress: Progress
+    model: Model, source: CorpusSource, recipe: Recipe, jobs: int, progress: Progress
 ) -> tuple[list[Row], dict[str, Snapshot]]:
     builds, snapshots, size = [], {}, recipe.size
     for name in ("large", "small"):

@@ -11,11 +11,11 @@ from pathlib import Path
 
 from rest_datastore import Store
 from rest_lsp.corpus.job import stored_size
-from rest_lsp.corpus.library import BUILDING, Entry, corpus_folder, locked
+from rest_lsp.corpus.library import BUILDING, StoredCorpus, corpus_folder, locked
 from rest_lsp.corpus.recipe import Recipe, format_size
 from rest_lsp.corpus.schedule import TEXT_PER_TOKEN, Schedule
 from rest_lsp.corpus.shards import Cut, Cutter
-from rest_lsp.corpus.sources import Source
+from rest_lsp.corpus.sources import CorpusSource
 from rest_lsp.corpus.workers import Workers
 from rest_lsp.errors import UserError
 from rest_lsp.models.model import Model
@@ -26,14 +26,14 @@ _MODEL_FILES = ("config.json", "tokenizer.json", "tokenizer_config.json", "chat_
 
 def build_corpus(
     model: Model,
-    source: Source,
+    source: CorpusSource,
     recipe: Recipe,
     workers: AbstractContextManager[Workers],
     *,
     name: str = "",
     shared: Path | None = None,
     progress: Progress = silent,
-) -> Entry:
+) -> StoredCorpus:
     """Shards go under `shared` if it is given, for workers that cannot see the home folder."""
     folder = corpus_folder(model.tokenizer, name or _default_name(model, source))
     building = folder / BUILDING
@@ -66,13 +66,13 @@ def build_corpus(
                 shutil.rmtree(building, ignore_errors=True)
                 with suppress(OSError):
                     folder.rmdir()
-    return Entry(folder)
+    return StoredCorpus(folder)
 
 
-def _default_name(model: Model, source: Source) -> str:
+def _default_name(model: Model, source: CorpusSource) -> str:
     """Two folders called `src` must not replace each other's corpus."""
     name = re.sub(r"[^A-Za-z0-9_.+-]+", "-", source.name).strip(".+-")[:64] or "corpus"
-    present = Entry(corpus_folder(model.tokenizer, name)).describe().get("sources")
+    present = StoredCorpus(corpus_folder(model.tokenizer, name)).describe().get("sources")
     return name if present in (None, source.origins) else f"{name}-{_digest(source.origins)}"
 
 
@@ -88,7 +88,7 @@ def _share_tokenizer(model: Model, folder: Path) -> None:
 
 
 def _require_space(
-    folder: Path, work: Path, source: Source, recipe: Recipe, model: Model, workers: int
+    folder: Path, work: Path, source: CorpusSource, recipe: Recipe, model: Model, workers: int
 ) -> None:
     text = sum(file.text_size for file in source.inputs)
     store = stored_size(text // TEXT_PER_TOKEN, model.tokenizer.size)
@@ -118,7 +118,12 @@ def describe_skipped(skipped: dict[str, int]) -> str:
 
 
 def _publish(
-    folder: Path, segments: list[Path], model: Model, source: Source, recipe: Recipe, last: Cut
+    folder: Path,
+    segments: list[Path],
+    model: Model,
+    source: CorpusSource,
+    recipe: Recipe,
+    last: Cut,
 ) -> None:
     store = Store(folder, model.tokenizer.fingerprint, model.tokenizer.size)
     with store.writer(replace=True) as writer:

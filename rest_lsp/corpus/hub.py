@@ -20,7 +20,7 @@ from huggingface_hub.utils import (
 
 from rest_lsp.corpus.recipe import Recipe
 from rest_lsp.corpus.rows import Row, is_data_file, read_rows, text_size
-from rest_lsp.corpus.sources import Source, exclusions
+from rest_lsp.corpus.sources import CorpusSource, exclusions
 from rest_lsp.errors import UserError
 from rest_lsp.languages import canonical
 
@@ -53,7 +53,9 @@ class HubFile(NamedTuple):
                 yield row._replace(language=self.language or row.language)
 
 
-def dataset_source(dataset: str, revision: str, language: str, exclude: Sequence[str]) -> Source:
+def dataset_source(
+    dataset: str, revision: str, language: str, exclude: Sequence[str]
+) -> CorpusSource:
     """A dataset's files at one commit: those of `language`, if it is given."""
     # The library logs each retry; what the user needs is our one line if the last one fails.
     logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
@@ -76,7 +78,7 @@ def dataset_source(dataset: str, revision: str, language: str, exclude: Sequence
     known = canonical(language) if folder else ""
     files = [HubFile(dataset, commit, path, sizes[path], known) for path in paths]
     name = "-".join(filter(None, [dataset.rpartition("/")[2], canonical(language)]))
-    return Source(name, [f"{dataset}/{folder}" if folder else dataset], files, commit)
+    return CorpusSource(name, [f"{dataset}/{folder}" if folder else dataset], files, commit)
 
 
 def _language_folder(dataset: str, commit: str, language: str) -> str | None:

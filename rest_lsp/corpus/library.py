@@ -72,7 +72,7 @@ def _serves(snapshot: Snapshot, language: str) -> bool:
     return not language or not languages or language in languages
 
 
-class Entry(NamedTuple):
+class StoredCorpus(NamedTuple):
     """A corpus as the commands see it, with no tokenizer loaded."""
 
     folder: Path
@@ -108,10 +108,10 @@ class Entry(NamedTuple):
         return Store(self.folder, manifest.fingerprint, manifest.vocab_size) if manifest else None
 
 
-def entries(name: str = "") -> list[Entry]:
+def entries(name: str = "") -> list[StoredCorpus]:
     """The corpora of every tokenizer; with a name, those of that name, which must exist."""
     folders = [folder for shelf in _subfolders(home() / "corpora") for folder in _subfolders(shelf)]
-    found = [Entry(folder) for folder in folders if name in ("", folder.name)]
+    found = [StoredCorpus(folder) for folder in folders if name in ("", folder.name)]
     if name and not found:
         raise UserError(f"There is no corpus {name!r}. See `rest-lsp corpus list`.")
     return found

@@ -37,7 +37,7 @@ class Input(Protocol):
     def rows(self, recipe: Recipe, start: int) -> Iterator[Row]: ...
 
 
-class Source(NamedTuple):
+class CorpusSource(NamedTuple):
     name: str  # What to call the corpus, unless the user says.
     origins: list[str]
     inputs: Sequence[Input]
@@ -75,7 +75,7 @@ class LocalFile(NamedTuple):
                 yield Row(Skipped("unreadable" if isinstance(error, OSError) else "no text column"))
 
 
-def local_source(paths: Sequence[Path], recipe: Recipe, exclude: Sequence[str]) -> Source:
+def local_source(paths: Sequence[Path], recipe: Recipe, exclude: Sequence[str]) -> CorpusSource:
     paths, excluded = [_existing(path) for path in paths], exclusions(exclude)
     files: list[LocalFile] = []
     for path in paths:
@@ -88,10 +88,12 @@ def local_source(paths: Sequence[Path], recipe: Recipe, exclude: Sequence[str]) 
     if recipe.licenses and not any(file.is_data for file in files):
         raise UserError("Plain files declare no licence. Build without --license.")
     name = paths[0].name if paths[0].is_dir() else paths[0].name.partition(".")[0]
-    return Source(name, list(map(str, paths)), files)
+    return CorpusSource(name, list(map(str, paths)), files)
 
 
-def environment_source(projects: Sequence[Path], recipe: Recipe, exclude: Sequence[str]) -> Source:
+def environment_source(
+    projects: Sequence[Path], recipe: Recipe, exclude: Sequence[str]
+) -> CorpusSource:
     """Each path is a project, or an environment itself. Nothing in it is run."""
     if recipe.licenses:
         raise UserError("Installed files declare no licence. Build without --license.")
@@ -104,7 +106,7 @@ def environment_source(projects: Sequence[Path], recipe: Recipe, exclude: Sequen
         if not file.is_data and (recipe.languages or language_of(file.path) not in _NOT_CODE)
     ]
     owner = projects[0].parent if projects[0].name in (".venv", "venv") else projects[0]
-    return Source(f"{owner.name}-packages", list(map(str, folders)), files)
+    return CorpusSource(f"{owner.name}-packages", list(map(str, folders)), files)
 
 
 def exclusions(patterns: Sequence[str]) -> Excluded:

@@ -22,7 +22,7 @@ RULE_FILES = frozenset({".gitignore", IGNORE_FILE, *skips.FOLDER_MARKERS})
 
 
 @dataclass
-class Selection:
+class FileListing:
     """Paths are relative to the root, with `/`. A skipped folder is one entry, ending in `/`."""
 
     files: dict[str, os.stat_result] = field(default_factory=dict)
@@ -81,12 +81,12 @@ class FileSelector:
         entering: Callable[[str], None] | None = None,
         max_files: int | None = None,
         max_bytes: int | None = None,
-    ) -> Selection:
+    ) -> FileListing:
         """Selects from the given relative paths, files or folders, and all that is below them.
 
         `entering` is told of each folder before it is listed, so that a watch misses nothing.
         """
-        selection, size = Selection(), 0
+        selection, size = FileListing(), 0
         entered: dict[str, _Folder | str] = {}
         stack: list[tuple[_Folder, str]] = []
         for relative in under:

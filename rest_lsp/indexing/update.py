@@ -14,7 +14,7 @@ from pathlib import Path
 
 from rest_datastore import Snapshot, Writer
 from rest_lsp.indexing.reading import decode_source, read_regular_file
-from rest_lsp.indexing.selection import MAX_FILE_BYTES, Selection
+from rest_lsp.indexing.selection import MAX_FILE_BYTES, FileListing
 from rest_lsp.indexing.skips import content_skip_reason
 from rest_lsp.models.tokenizer import Tokenizer
 from rest_lsp.progress import Progress
@@ -44,7 +44,7 @@ class Update:
     def __init__(
         self,
         root: Path,
-        selection: Selection,
+        selection: FileListing,
         known: set[str],
         named: Collection[str],
         notes: Mapping[str, str],
