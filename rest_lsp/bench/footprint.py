@@ -84,24 +84,8 @@ def save_random_weights(folder: Path, shape: Shape, progress: Progress) -> None:
 
 
 def _shards(shape: Shape) -> Iterator[Sizes]:
-    hidden, inner = shape.hidden, shape.intermediate
-    queries, keys = shape.heads * shape.head_dim, shape.kv_heads * shape.head_dim
-    tables = ["model.embed_tokens.weight"] + ([] if shape.tied_head else ["lm_head.weight"])
-    yield {**dict.fromkeys(tables, (shape.vocab, hidden)), "model.norm.weight": (hidden,)}
-    layer: Sizes = {
-        "input_layernorm.weight": (hidden,),
-        "post_attention_layernorm.weight": (hidden,),
-        "self_attn.o_proj.weight": (hidden, queries),
-        "mlp.gate_proj.weight": (inner, hidden),
-        "mlp.up_proj.weight": (inner, hidden),
-        "mlp.down_proj.weight": (hidden, inner),
-    }
-    for letter, height in {"q": queries, "k": keys, "v": keys}.items():
-        layer[f"self_attn.{letter}_proj.weight"] = (height, hidden)
-        if shape.qkv_bias:
-            layer[f"self_attn.{letter}_proj.bias"] = (height,)
-    for index in range(shape.layers):
-        yield {f"model.layers.{index}.{name}": size for name, size in layer.items()}
+    for weights in (shape.outer_weights(), *map(shape.layer_weights, range(shape.layers))):
+        yield {name: size for parts in weights.values() for name, size in parts.items()}
 
 
 def _header(sizes: Sizes) -> bytes:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numba import njit
 
-from rest_lsp.engine.revision import revised
+from rest_lsp.engine.compiling import cached
 
 BUFFER, REPOSITORY, CORPUS, HISTORY, RECYCLE, GLIDE = range(6)
 SOURCES, LENGTHS, SUPPORTS = 6, 8, 4
@@ -32,8 +32,7 @@ compiled = njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=T
 
 
 def entry_point(function: Any) -> Any:
-    """Compiles a function that Python calls, and caches it on disk."""
-    return njit(cache=True, error_model="numpy")(revised(function))
+    return cached(njit(error_model="numpy")(function))
 
 
 @compiled

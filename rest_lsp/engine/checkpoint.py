@@ -21,7 +21,7 @@ _MAX_HEADER_BYTES = 100_000_000
 
 
 @dataclass(frozen=True)
-class _Entry:
+class _Location:
     file: Path
     offset: int
     dtype: str
@@ -37,27 +37,24 @@ def as_float32(tensor: NDArray[Any]) -> NDArray[np.float32]:
 class Checkpoint:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self._entries: dict[str, _Entry] = {}
+        self._locations: dict[str, _Location] = {}
         for file in sorted(folder.glob("model*.safetensors")):
             try:
                 self._read_header(file)
             except (ValueError, KeyError, TypeError, AttributeError):
                 raise UserError(f"{file} is damaged. Download the model again.") from None
 
-    def __contains__(self, name: str) -> bool:
-        return name in self._entries
-
-    def read(self, name: str, shape: tuple[int, ...] | None = None) -> NDArray[Any]:
+    def read(self, name: str, shape: tuple[int, ...]) -> NDArray[Any]:
         """The tensor as stored: float32, float16, or uint16 for bfloat16."""
-        entry = self._entries.get(name)
-        if entry is None or entry.dtype not in _TYPES or shape not in (None, entry.shape):
+        found = self._locations.get(name)
+        if found is None or found.dtype not in _TYPES or shape != found.shape:
             raise UserError(
                 f"The weights in {self.folder} have no {name} that fits their config.json. "
                 "Download the model again."
             )
-        count = math.prod(entry.shape)
-        values = np.fromfile(entry.file, _TYPES[entry.dtype], count, offset=entry.offset)
-        return values.reshape(entry.shape)
+        count = math.prod(found.shape)
+        values = np.fromfile(found.file, _TYPES[found.dtype], count, offset=found.offset)
+        return values.reshape(found.shape)
 
     def _read_header(self, file: Path) -> None:
         with file.open("rb") as stream:
@@ -69,5 +66,5 @@ class Checkpoint:
             begin, end = tensor["data_offsets"]
             if end > data_bytes:
                 raise ValueError("truncated")
-            entry = _Entry(file, 8 + size + begin, tensor["dtype"], tuple(tensor["shape"]))
-            self._entries[name] = entry
+            found = _Location(file, 8 + size + begin, tensor["dtype"], tuple(tensor["shape"]))
+            self._locations[name] = found

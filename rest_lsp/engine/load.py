@@ -19,6 +19,7 @@ def _load_backend(model: Model, settings: Settings, progress: Progress) -> Backe
         shape = Shape.of(model.config)
     except KeyError as key:
         raise UserError(f"{model.name} has no {key} in config.json. Download it again.") from None
+    _check_vocabulary(model)
     if shape is not None and _runs_on_cpu(settings):
         from rest_lsp.engine.cpu.backend import CpuBackend
 
@@ -27,6 +28,17 @@ def _load_backend(model: Model, settings: Settings, progress: Progress) -> Backe
     from rest_lsp.engine.torch.load import load_backend
 
     return load_backend(model, settings, progress)
+
+
+def _check_vocabulary(model: Model) -> None:
+    """A marker past the weights, such as a padding token added later, is harmless while unused."""
+    size, rows = model.tokenizer.size, model.config.get("vocab_size") or model.tokenizer.size
+    prompt = model.layout.build([0], [0], files=[("", "")])
+    if size > rows and (max(prompt) >= rows or any(model.tokenizer.pieces[rows:])):
+        raise UserError(
+            f"The tokenizer of {model.name} has {size:,} tokens, and its weights have only "
+            f"{rows:,}. Use the tokenizer.json that the model was trained with."
+        )
 
 
 def _runs_on_cpu(settings: Settings) -> bool:

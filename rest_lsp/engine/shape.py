@@ -1,4 +1,4 @@
-"""The dimensions of a Llama-shaped model, read from its config.json."""
+"""A Llama-shaped model as both backends see it: its family, its dimensions and its weights."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -7,6 +7,12 @@ from typing import Any
 import numpy as np
 
 from rest_lsp.engine.tree import Floats
+
+Parts = dict[str, tuple[int, ...]]
+"""The names and sizes of the checkpoint's tensors that are stacked into one weight."""
+
+FAMILIES: dict[str, tuple[str, ...]] = {"llama": (), "qwen2": ("qkv_bias",)}
+"""Each `model_type`, with the weights that its layers have beyond Llama's."""
 
 
 @dataclass(frozen=True)
@@ -21,7 +27,7 @@ class Shape:
     norm_eps: float
     rope: Mapping[str, Any]
     max_positions: int
-    qkv_bias: bool
+    extras: tuple[str, ...]
     tied_head: bool
 
     @staticmethod
@@ -32,7 +38,7 @@ class Shape:
         rope.setdefault("rope_type", rope.get("type", "default"))
         unusual = ("attention_bias", "mlp_bias", "use_sliding_window", "quantization_config")
         if (
-            config.get("model_type") not in ("llama", "qwen2")
+            config.get("model_type") not in FAMILIES
             or config.get("hidden_act", "silu") != "silu"
             or rope["rope_type"] not in ("default", "linear", "llama3")
             or rope.get("partial_rotary_factor", 1) != 1
@@ -51,9 +57,33 @@ class Shape:
             norm_eps=config.get("rms_norm_eps", 1e-6),
             rope=rope,
             max_positions=config.get("max_position_embeddings", 2048),
-            qkv_bias=config["model_type"] == "qwen2",
+            extras=FAMILIES[config["model_type"]],
             tied_head=config.get("tie_word_embeddings", False),
         )
+
+    def outer_weights(self) -> dict[str, Parts]:
+        """Without a `head`, the embedding is the head too."""
+        table = (self.vocab, self.hidden)
+        weights: dict[str, Parts] = {
+            "embedding": {"model.embed_tokens.weight": table},
+            "final_norm": {"model.norm.weight": (self.hidden,)},
+        }
+        return weights if self.tied_head else weights | {"head": {"lm_head.weight": table}}
+
+    def layer_weights(self, index: int) -> dict[str, Parts]:
+        hidden, inner, at = self.hidden, self.intermediate, f"model.layers.{index}"
+        queries, keys = self.heads * self.head_dim, self.kv_heads * self.head_dim
+        qkv = [(f"{at}.self_attn.{x}_proj", queries if x == "q" else keys) for x in "qkv"]
+        extras: dict[str, Parts] = {"qkv_bias": {f"{name}.bias": (rows,) for name, rows in qkv}}
+        weights: dict[str, Parts] = {
+            "attention_norm": {f"{at}.input_layernorm.weight": (hidden,)},
+            "qkv": {f"{name}.weight": (rows, hidden) for name, rows in qkv},
+            "out": {f"{at}.self_attn.o_proj.weight": (hidden, queries)},
+            "mlp_norm": {f"{at}.post_attention_layernorm.weight": (hidden,)},
+            "gate_up": {f"{at}.mlp.{x}_proj.weight": (inner, hidden) for x in ("gate", "up")},
+            "down": {f"{at}.mlp.down_proj.weight": (hidden, inner)},
+        }
+        return weights | {name: extras[name] for name in self.extras}
 
     def rotary_tables(self, length: int) -> tuple[Floats, Floats]:
         """Cosines and sines, [length, head_dim / 2]. Dimension i pairs with i + head_dim / 2."""

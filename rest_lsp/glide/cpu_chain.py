@@ -12,7 +12,7 @@ from rest_lsp.engine.engine import Engine
 from rest_lsp.engine.shape import Shape
 from rest_lsp.engine.slots import common_length
 from rest_lsp.engine.tree import Floats, Ids
-from rest_lsp.glide.cpu_kernel import WORK_ROWS, Memory, draft_chain
+from rest_lsp.glide.cpu_kernel import WORK_ROWS, ChainState, draft_chain
 from rest_lsp.glide.stored import CROSS_SLOPES, DEPTH, NORM_EPS, OWN_SLOPES, WINDOW, Weights
 
 _MATRICES = ("own_out", "cross_query", "cross_out", "gate_up", "down", "head")
@@ -39,7 +39,7 @@ class CpuChain:
         slopes = [np.resize(each, shape.heads) for each in (OWN_SLOPES, CROSS_SLOPES)]
         cos, sin = shape.rotary_tables(length)
         group = shape.heads // shape.kv_heads
-        memory = Memory(
+        memory = ChainState(
             embedding=embedding,
             projected=projected.reshape(len(embedding), -1, shape.head_dim),
             norms=w["norms"],
@@ -67,15 +67,15 @@ class CpuChain:
             raise ValueError("the chain would run past the cache")
         # The same tokens give the same keys in any slot, so only what is new is copied.
         known = list(tokens[:verified])
-        held = common_length(self._tokens, known)
-        if first < self._first or held < first:
-            held = first
-        keys, values = self._engine.last_layer_cache(held, verified)
+        cached = common_length(self._tokens, known)
+        if first < self._first or cached < first:
+            cached = first
+        keys, values = self._engine.last_layer_cache(cached, verified)
         self._tokens, self._first = known, first
 
-        new = self._row_of[tokens[held:]], np.ascontiguousarray(keys), np.ascontiguousarray(values)
+        new = self._row_of[tokens[cached:]], *map(np.ascontiguousarray, (keys, values))
         rows, probabilities = np.empty((depth, TOP_K), np.int32), np.empty((depth, TOP_K), "f4")
-        steps = draft_chain(self._memory, first, held, *new, floor, rows, probabilities)
+        steps = draft_chain(self._memory, first, cached, *new, floor, rows, probabilities)
         return self._vocabulary[rows[:steps]], probabilities[:steps]
 
 

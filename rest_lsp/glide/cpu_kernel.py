@@ -4,8 +4,9 @@ from typing import Any, NamedTuple
 
 from numba import float32
 
+from rest_lsp.engine.compiling import entry_point, kernel
 from rest_lsp.engine.cpu import steps
-from rest_lsp.engine.cpu.machine import exp, kernel
+from rest_lsp.engine.cpu.machine import exp
 from rest_lsp.engine.cpu.packing import Array
 from rest_lsp.engine.cpu.tiles import (
     GROUP,
@@ -15,14 +16,13 @@ from rest_lsp.engine.cpu.tiles import (
     multiply_float32,
     multiply_int8,
 )
-from rest_lsp.engine.revision import revised
 from rest_lsp.glide.stored import NORM_EPS
 
 _OWN, _TARGET = range(2)
-_RESIDUAL, _NORMED, _CODED, _PRODUCT, _ATTENDED, WORK_ROWS = range(6)
+_RESIDUAL, _NORMED, _QUANTIZED, _PRODUCT, _ATTENDED, WORK_ROWS = range(6)
 
 
-class Memory(NamedTuple):
+class ChainState(NamedTuple):
     embedding: Array
     projected: Array  # each token's unrotated queries, keys and values: [rows, heads, head_dim]
     norms: Array
@@ -49,8 +49,8 @@ class Memory(NamedTuple):
 def _multiply(matrix: Any, work: Any, source: int, target: int, add: int) -> None:
     x, depth = work[source].ctypes.data, matrix.shape[1] // GROUP_BYTES * GROUP
     if INTEGER_INPUTS:
-        steps.encode_row(x, work[_CODED].ctypes.data, depth)
-        x = work[_CODED].ctypes.data
+        steps.quantize_row(x, work[_QUANTIZED].ctypes.data, depth)
+        x = work[_QUANTIZED].ctypes.data
     for panel in range(len(matrix)):
         at, out = matrix[panel].ctypes.data, work[target, PANEL * panel :].ctypes.data
         multiply_int8(
@@ -59,9 +59,9 @@ def _multiply(matrix: Any, work: Any, source: int, target: int, add: int) -> Non
 
 
 @kernel()
-def _normalize(work: Any, weights: Any) -> None:
+def _rms_norm(work: Any, weights: Any) -> None:
     source, target = work[_RESIDUAL].ctypes.data, work[_NORMED].ctypes.data
-    steps.normalize(source, weights.ctypes.data, target, len(weights), NORM_EPS)
+    steps.rms_norm(source, weights.ctypes.data, target, len(weights), NORM_EPS)
 
 
 @kernel()
@@ -88,7 +88,7 @@ def _cache_own(m: Any, row: int, position: int) -> None:
 
 
 @kernel(fastmath={"reassoc", "contract"})
-def _weigh(scores: Any, scale: Any, slope: Any, favoured: int, zero_first: bool) -> Any:
+def _softmax(scores: Any, scale: Any, slope: Any, favoured: int, zero_first: bool) -> Any:
     """Turns scores into weights, and gives their sum."""
     for i in range(len(scores)):
         scores[i] = scores[i] * scale - slope * abs(float32(i) - float32(favoured))
@@ -120,7 +120,7 @@ def _attend(m: Any, whose: int, queries: Any, position: int, first: int, end: in
         for i in range(group):
             slope, cross = m.slopes[whose, head * group + i], whose == _TARGET
             favoured = seen - 1 if cross else seen - 2
-            total = _weigh(scores[i, :seen], float32(size**-0.5), slope, favoured, cross)
+            total = _softmax(scores[i, :seen], float32(size**-0.5), slope, favoured, cross)
             rows[i, -1] = 1 / total
         for panel in range(len(values)):
             at, out = values[panel, first].ctypes.data, rows[0, PANEL * panel :].ctypes.data
@@ -146,55 +146,46 @@ def _predict(m: Any, row: int, position: int, first: int, verified: int) -> None
     if len(m.lag):
         for i in range(hidden):
             x[i] += m.lag[min(position - verified, len(m.lag) - 1), i]
-        _normalize(work, m.norms[1])
+        _rms_norm(work, m.norms[1])
         _multiply(m.cross_query, work, _NORMED, _PRODUCT, 0)
         _attend(m, _TARGET, product, position, first, verified)
         _multiply(m.cross_out, work, _ATTENDED, _RESIDUAL, 1)
 
-    _normalize(work, m.norms[2])
+    _rms_norm(work, m.norms[2])
     _multiply(m.gate_up, work, _NORMED, _PRODUCT, 0)
     for i in range(hidden):
         work[_NORMED, i] = product[i] / (float32(1) + exp(-product[i])) * product[hidden + i]
     _multiply(m.down, work, _NORMED, _RESIDUAL, 1)
 
-    _normalize(work, m.norms[3])
+    _rms_norm(work, m.norms[3])
     _multiply(m.head, work, _NORMED, _PRODUCT, 0)
     for i in range(len(m.head_bias)):
         product[i] += m.head_bias[i]
 
 
-@kernel(cache=True, no_cpython_wrapper=False)
-@revised
+@entry_point
 def draft_chain(
-    memory: Any,
-    first: int,
-    held: int,
-    rows: Any,
-    keys: Any,
-    values: Any,
-    floor: float,
-    top_rows: Any,
-    top_probabilities: Any,
-) -> int:
-    """Caches new rows and target entries from `held` on, drafts, and gives the steps taken."""
-    m = Memory(*memory)
+    memory: Any, first: int, cached: int, rows: Any, keys: Any, values: Any,
+    floor: float, top_rows: Any, top_probabilities: Any,
+) -> int:  # fmt: skip
+    """Caches new rows and target entries from `cached` on, drafts, and gives the steps taken."""
+    m = ChainState(*memory)
     value = m.scratch[0, 0, : values.shape[2]]
     for head in range(len(m.value_mean)):
+        mean, scale = m.value_mean[head, 0], m.value_scale[head, 0]
         for i in range(keys.shape[1]):
             for d in range(len(value)):
-                value[d] = (values[head, i, d] - m.value_mean[head, 0, d]) / m.value_scale[
-                    head, 0, d
-                ]
-            _cache(m, _TARGET, head, held + i, keys[head, i], value)
+                value[d] = (values[head, i, d] - mean[d]) / scale[d]
+            _cache(m, _TARGET, head, cached + i, keys[head, i], value)
     for i in range(len(rows) - 1):
-        _cache_own(m, rows[i], held + i)
+        _cache_own(m, rows[i], cached + i)
     row, likelihood, step = rows[-1], 1.0, 0
     while step < len(top_rows) and likelihood >= floor:
-        position = held + len(rows) - 1 + step
+        position = cached + len(rows) - 1 + step
         _cache_own(m, row, position)
-        _predict(m, row, position, first, held + keys.shape[1])
+        _predict(m, row, position, first, cached + keys.shape[1])
         top = top_rows[step].ctypes.data, top_probabilities[step].ctypes.data
-        steps.likeliest(m.work[_PRODUCT].ctypes.data, len(m.head_bias), *top)
+        steps.top_k(m.work[_PRODUCT].ctypes.data, len(m.head_bias), *top)
         row, likelihood = top_rows[step, 0], likelihood * top_probabilities[step, 0]
         step += 1
     return step

@@ -35,7 +35,7 @@ def attend(queries: Tensor, keys: Tensor, values: Tensor, bias: Tensor) -> Tenso
     return torch.cat(blocks, 2).transpose(1, 2).flatten(2)
 
 
-class View:
+class Masks:
     """What the queries may read. They are the last of `positions`, one for each of `verified`.
 
     Query i reads its own keys up to itself, and the target's keys before `verified[i]`. The
@@ -60,10 +60,10 @@ class View:
         self.cross_bias[:, :, 0] = 0
 
     @staticmethod
-    def in_blocks(shape: Shape, positions: Tensor, phase: int, dtype: torch.dtype) -> "View":
-        """Training's view: each block of DEPTH positions is one round of drafting."""
+    def in_blocks(shape: Shape, positions: Tensor, phase: int, dtype: torch.dtype) -> "Masks":
+        """Training's masks: each block of DEPTH positions is one round of drafting."""
         verified = positions - (positions + phase) % DEPTH
-        return View(shape, positions, verified, dtype)
+        return Masks(shape, positions, verified, dtype)
 
 
 class Network(nn.Module):
@@ -138,25 +138,25 @@ class Network(nn.Module):
         return functional.linear(self._norm(embedded, 0), self.qkv)
 
     def forward(
-        self, rows: Tensor, keys: Tensor, values: Tensor, view: View, table: Tensor | None = None
+        self, rows: Tensor, keys: Tensor, values: Tensor, masks: Masks, table: Tensor | None = None
     ) -> Tensor:
-        """Logits for the view's queries. `table` is `project(embedding)`, when drafting.
+        """Logits for the masks' queries. `table` is `project(embedding)`, when drafting.
 
         `rows` is [batch, length]; the target's cache is [batch, kv_heads, length, head_dim].
         """
-        shape, last = self.shape, -len(view.queries)
+        shape, last = self.shape, -len(masks.queries)
         x = functional.embedding(rows[:, last:], self.embedding)
         projected = self._heads(self.project(x) if table is None else table[rows])
         q, k, v = projected.split([shape.heads, shape.kv_heads, shape.kv_heads], 1)
-        q, k = self._rotate(q[:, :, last:], view.queries), self._rotate(k, view.keys)
-        x = x + functional.linear(attend(q, k, v, view.own_bias), self.own_out)
+        q, k = self._rotate(q[:, :, last:], masks.queries), self._rotate(k, masks.keys)
+        x = x + functional.linear(attend(q, k, v, masks.own_bias), self.own_out)
 
         if self.cross_attention:
-            x = x + self.lag[view.lags]
+            x = x + self.lag[masks.lags]
             q = self._heads(functional.linear(self._norm(x, 1), self.cross_query))
             values = (values - self.value_mean) / self.value_scale
             k, v = (functional.pad(t[:, :, 1:], (0, 0, 1, 0)).to(q.dtype) for t in (keys, values))
-            read = attend(self._rotate(q, view.queries), k, v, view.cross_bias)
+            read = attend(self._rotate(q, masks.queries), k, v, masks.cross_bias)
             x = x + functional.linear(read, self.cross_out)
 
         gate, up = functional.linear(self._norm(x, 2), self.gate_up).chunk(2, -1)

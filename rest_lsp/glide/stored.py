@@ -42,7 +42,7 @@ class Effort:
 
 
 @dataclass(frozen=True)
-class Stored:
+class DrafterFile:
     weights: Weights
     effort: Effort
 
@@ -59,7 +59,7 @@ def drafter_path(model: Model, *, cross_attention: bool = True) -> Path:
     return home() / "drafters" / f"{model.fingerprint}{kind}.safetensors"
 
 
-def save(path: Path, model: Model, stored: Stored) -> None:
+def save(path: Path, model: Model, stored: DrafterFile) -> None:
     weights = {
         name: weight.astype(np.float16 if weight.dtype.kind == "f" else np.int32)
         for name, weight in stored.weights.items()
@@ -77,7 +77,7 @@ def save(path: Path, model: Model, stored: Stored) -> None:
         raise UserError(f"Cannot write {path}: {error.strerror}. Make room for it.") from None
 
 
-def load(path: Path, model: Model) -> Stored:
+def load(path: Path, model: Model) -> DrafterFile:
     def refusal(cause: str) -> UserError:
         fix = "Delete it, or run rest-lsp train-drafter --restart."
         return UserError(f"The drafter {path} {cause}. {fix}")
@@ -93,7 +93,7 @@ def load(path: Path, model: Model) -> Stored:
             weights = {name: file.get_tensor(name) for name in names}
         if metadata["checksum"] != _checksum(weights) or not _fits(weights, target_shape(model)):
             raise ValueError("wrong weights")
-        return Stored(weights, Effort(**json.loads(metadata["effort"])))
+        return DrafterFile(weights, Effort(**json.loads(metadata["effort"])))
     except OSError as error:
         raise refusal(f"cannot be read ({error.strerror or error})") from None
     except (safetensors.SafetensorError, KeyError, TypeError, ValueError):

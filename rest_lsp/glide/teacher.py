@@ -1,4 +1,4 @@
-"""The frozen target, which turns examples into lessons: its cache and its likeliest tokens."""
+"""The frozen target, whose cache and likeliest tokens the drafter learns from."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -17,17 +17,17 @@ _KEPT_TOKENS = 16
 _TEMPERATURE = 0.7
 
 
-class Lesson(NamedTuple):
+class TeacherOutput(NamedTuple):
     tokens: Tensor  # [length + 1]
     keys: Tensor  # [kv_heads, length, head_dim], of the last layer
     values: Tensor
     likely_rows: Tensor  # [length, _KEPT_TOKENS], rows of the drafter's vocabulary
     probabilities: Tensor
-    choices: Tensor  # [length], the greedy token of the whole vocabulary; empty unless graded
+    choices: Tensor  # [length], the greedy token of the whole vocabulary; empty unless with_choices
 
     @staticmethod
-    def stack(lessons: Sequence["Lesson"]) -> "Lesson":
-        return Lesson(*map(torch.stack, zip(*lessons, strict=True)))
+    def stack(outputs: Sequence["TeacherOutput"]) -> "TeacherOutput":
+        return TeacherOutput(*map(torch.stack, zip(*outputs, strict=True)))
 
 
 def fastest_dtype(device: torch.device) -> torch.dtype:
@@ -57,16 +57,16 @@ class Teacher:
         self._target = target.requires_grad_(False).to(device)
         self.head: Tensor = self._target.lm_head.weight[vocabulary.to(device)]
 
-    def teach(self, example: Sequence[int], *, graded: bool = False) -> Lesson:
+    def run(self, example: Sequence[int], *, with_choices: bool = False) -> TeacherOutput:
         tokens = torch.tensor(example, device=self._device)
         output = self._target.model(tokens[None, :-1], use_cache=True)
         hidden, last = output.last_hidden_state[0], output.cache.layers[-1]
         logits, rows = (hidden @ self.head.T).float().topk(min(_KEPT_TOKENS, len(self.head)))
-        choices = self._target.lm_head(hidden).argmax(-1) if graded else tokens[:0]
+        choices = self._target.lm_head(hidden).argmax(-1) if with_choices else tokens[:0]
         probabilities = (logits / _TEMPERATURE).softmax(-1)
         # A copy lets go of the fused tensor that a cache entry may be a view of.
         keys, values = last.keys[0].clone(), last.values[0].clone()
-        return Lesson(tokens, keys, values, rows, probabilities, choices)
+        return TeacherOutput(tokens, keys, values, rows, probabilities, choices)
 
 
 def _causal_attention(

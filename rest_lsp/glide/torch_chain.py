@@ -10,7 +10,7 @@ from rest_lsp.engine.engine import Engine
 from rest_lsp.engine.shape import Shape
 from rest_lsp.engine.torch.device import running
 from rest_lsp.engine.tree import Floats, Ids
-from rest_lsp.glide.network import Network, View
+from rest_lsp.glide.network import Masks, Network
 from rest_lsp.glide.stored import Weights
 
 
@@ -38,8 +38,8 @@ class TorchChain:
         limit, tops = torch.full((1,), verified, device=device), []
         for _ in range(depth):
             seen = len(rows)
-            view = View(network.shape, positions[:seen], limit, self._table.dtype)
-            logits = network(rows[None], keys[:, :, :seen], values[:, :, :seen], view, self._table)
+            masks = Masks(network.shape, positions[:seen], limit, self._table.dtype)
+            logits = network(rows[None], keys[:, :, :seen], values[:, :, :seen], masks, self._table)
             tops.append(logits[0, 0].float().softmax(-1).topk(TOP_K))
             rows = torch.cat([rows, tops[-1].indices[:1]])
         ids = network.vocabulary[torch.stack([top.indices for top in tops])]

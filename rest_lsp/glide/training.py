@@ -15,31 +15,31 @@ from rest_lsp.engine.torch.device import open_device, running
 from rest_lsp.errors import UserError
 from rest_lsp.glide import stored
 from rest_lsp.glide.examples import Examples
-from rest_lsp.glide.network import Network, View
-from rest_lsp.glide.stored import DEPTH, Effort, Stored
-from rest_lsp.glide.teacher import Lesson, Teacher
+from rest_lsp.glide.network import Masks, Network
+from rest_lsp.glide.stored import DEPTH, DrafterFile, Effort
+from rest_lsp.glide.teacher import Teacher, TeacherOutput
 from rest_lsp.models.model import Model
 from rest_lsp.progress import Progress, silent
 from rest_lsp.state import private_folder
 
-# A lesson costs the target several times what it costs the drafter, so each is studied six times.
-_BATCH, _STEPS_A_LESSON = 3, 2
+# An example costs the target several times what it costs the drafter, so each is used six times.
+_BATCH, _STEPS_AN_EXAMPLE = 3, 2
 _REPLAY_BYTES = 2**30
-_HELD_OUT_LESSONS = 16
+_VALIDATION_SIZE = 16
 _WARM_UP_STEPS = 20
-_COOLING_SHARE = 0.5
+_DECAY_SHARE = 0.5
 _CHECKPOINT_SECONDS = 180
 
 
 @dataclass(frozen=True)
-class Grade:
+class Score:
     """A drafter on held-out code."""
 
     loss: float
     acceptance: float  # how often its likeliest token is the target's, over all lags
 
 
-Report = Callable[[Effort, Sequence[Grade]], None]
+Report = Callable[[Effort, Sequence[Score]], None]
 """Hears of the start and each checkpoint: the drafter's grade, then any ablation's."""
 
 
@@ -74,12 +74,12 @@ class Trainer:
             networks = self._start(shape, kinds)
         self._students = [_Student(network.to(self._device)) for network in networks]
         positions = torch.arange(examples.length, device=self._device)
-        self._views = [
-            View.in_blocks(shape, positions, phase, self._teacher.dtype) for phase in range(DEPTH)
+        self._masks = [
+            Masks.in_blocks(shape, positions, phase, self._teacher.dtype) for phase in range(DEPTH)
         ]
         held_out = examples.draw(examples.held_out, seed=0)
-        self._exam = [
-            self._teacher.teach(next(held_out), graded=True) for _ in range(_HELD_OUT_LESSONS)
+        self._validation = [
+            self._teacher.run(next(held_out), with_choices=True) for _ in range(_VALIDATION_SIZE)
         ]
 
     def _resume(self, shape: Shape) -> list[Network]:
@@ -99,7 +99,7 @@ class Trainer:
         counts, vocabulary = counts.topk(size)
         self._teacher = Teacher(self._model, vocabulary, self._device)
         sample = self._examples.draw(self._examples.training, seed=-1)
-        values = torch.cat([self._teacher.teach(next(sample)).values for _ in range(4)], 1)
+        values = torch.cat([self._teacher.run(next(sample)).values for _ in range(4)], 1)
         networks = []
         for kind in kinds:
             torch.manual_seed(0)
@@ -112,31 +112,31 @@ class Trainer:
         """Trains until the time is up, and saves along the way and when interrupted."""
         examples = self._examples.draw(self._examples.training, self.effort.target_tokens)
         chance = random.Random(self.effort.target_tokens)
-        replay: deque[Lesson] = deque()
+        replay: deque[TeacherOutput] = deque()
         before, began, cpu_began = replace(self.effort), time.monotonic(), time.process_time()
         steps, elapsed, saved = 0, 0.0, 0.0
         try:
-            report(self.effort, self.grades())
+            report(self.effort, self.scores())
             while elapsed < seconds:
                 if elapsed - saved > _CHECKPOINT_SECONDS:
                     saved = elapsed
                     self.save()
-                    report(self.effort, self.grades())
-                replay.append(self._teacher.teach(next(examples)))
-                # Keeping the newer half gives early and late lessons the same number of replays.
+                    report(self.effort, self.scores())
+                replay.append(self._teacher.run(next(examples)))
+                # Keeping the newer half gives early and late examples the same number of replays.
                 room = _REPLAY_BYTES // sum(tensor.nbytes for tensor in replay[0])
-                if len(replay) > min(room, _BATCH + steps // _STEPS_A_LESSON // 2):
+                if len(replay) > min(room, _BATCH + steps // _STEPS_AN_EXAMPLE // 2):
                     replay.popleft()
-                for _ in range(_STEPS_A_LESSON):
+                for _ in range(_STEPS_AN_EXAMPLE):
                     steps += 1
-                    pace = min(steps / _WARM_UP_STEPS, 1, (1 - elapsed / seconds) / _COOLING_SHARE)
-                    batch = Lesson.stack(chance.choices(replay, k=_BATCH))
-                    view = chance.choice(self._views)
+                    rate = min(steps / _WARM_UP_STEPS, 1, (1 - elapsed / seconds) / _DECAY_SHARE)
+                    batch = TeacherOutput.stack(chance.choices(replay, k=_BATCH))
+                    masks = chance.choice(self._masks)
                     for student in self._students:
-                        student.study(batch, view, pace)
+                        student.train_step(batch, masks, rate)
                 elapsed = time.monotonic() - began
                 self.effort.target_tokens += self._examples.length
-                self.effort.trained_tokens += self._examples.length * _BATCH * _STEPS_A_LESSON
+                self.effort.trained_tokens += self._examples.length * _BATCH * _STEPS_AN_EXAMPLE
                 self.effort.seconds = before.seconds + elapsed
                 self.effort.cpu_seconds = before.cpu_seconds + time.process_time() - cpu_began
                 progress("Training", int(min(elapsed, seconds)), math.ceil(seconds))
@@ -144,14 +144,14 @@ class Trainer:
             self.save()
             raise
         self.save()
-        report(self.effort, self.grades())
+        report(self.effort, self.scores())
 
-    def grades(self) -> list[Grade]:
-        return [student.sit(self._exam, self._views[0]) for student in self._students]
+    def scores(self) -> list[Score]:
+        return [student.evaluate(self._validation, self._masks[0]) for student in self._students]
 
     def save(self) -> None:
         for path, student in zip(self._paths, self._students, strict=True):
-            stored.save(path, self._model, Stored(student.network.weights(), self.effort))
+            stored.save(path, self._model, DrafterFile(student.network.weights(), self.effort))
 
 
 class _Student:
@@ -167,10 +167,10 @@ class _Student:
         self._optimizer = torch.optim.AdamW(groups, betas=(0.9, 0.95), fused=True)
 
     @torch.enable_grad()
-    def study(self, batch: Lesson, view: View, pace: float) -> None:
+    def train_step(self, batch: TeacherOutput, masks: Masks, rate_share: float) -> None:
         for group in self._optimizer.param_groups:
-            group["lr"] = group["peak"] * pace
-        self._answer(batch, view)[0].backward()
+            group["lr"] = group["peak"] * rate_share
+        self._loss(batch, masks)[0].backward()
         size = torch.nn.utils.clip_grad_norm_(self.network.parameters(), 1.0)
         if not size.isfinite():
             raise UserError("Training diverged. Run it again to go on from the last checkpoint.")
@@ -178,20 +178,20 @@ class _Student:
         self._optimizer.zero_grad()
 
     @torch.no_grad()
-    def sit(self, exam: Sequence[Lesson], view: View) -> Grade:
+    def evaluate(self, validation: Sequence[TeacherOutput], masks: Masks) -> Score:
         loss = acceptance = 0.0
-        for lesson in exam:
-            lesson_loss, logits = self._answer(Lesson.stack([lesson]), view)
+        for example in validation:
+            example_loss, logits = self._loss(TeacherOutput.stack([example]), masks)
             guesses = self.network.vocabulary[logits[0].argmax(-1)]
-            loss += float(lesson_loss)
-            acceptance += float((guesses == lesson.choices).float().mean())
-        return Grade(loss / len(exam), acceptance / len(exam))
+            loss += float(example_loss)
+            acceptance += float((guesses == example.choices).float().mean())
+        return Score(loss / len(validation), acceptance / len(validation))
 
-    def _answer(self, batch: Lesson, view: View) -> tuple[Tensor, Tensor]:
+    def _loss(self, batch: TeacherOutput, masks: Masks) -> tuple[Tensor, Tensor]:
         """The cross-entropy from the target's distribution, and the logits."""
         rows, dtype = self.network.row_of[batch.tokens], batch.keys.dtype
         with torch.autocast(rows.device.type, torch.bfloat16, enabled=dtype == torch.bfloat16):
-            logits = self.network(rows[:, :-1], batch.keys, batch.values, view)
+            logits = self.network(rows[:, :-1], batch.keys, batch.values, masks)
         scores = logits.float().log_softmax(-1).gather(-1, batch.likely_rows)
         # Where a rare token came next, the target's odds among the frequent ones mean little.
         frequent = rows[:, 1:] < len(self.network.vocabulary)

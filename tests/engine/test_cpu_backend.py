@@ -13,7 +13,7 @@ from numba import njit
 from rest_lsp.engine.cpu import packing
 from rest_lsp.engine.cpu.backend import CpuBackend
 from rest_lsp.engine.cpu.machine import AVX512, HALF_FLOATS
-from rest_lsp.engine.cpu.steps import encode_row
+from rest_lsp.engine.cpu.steps import quantize_row
 from rest_lsp.engine.cpu.tiles import GROUP, INT8, INTEGER_INPUTS, PANEL, multiply_int8
 from rest_lsp.engine.load import load_engine
 from rest_lsp.engine.sampling import GREEDY
@@ -102,11 +102,11 @@ def test_int8_sums_are_exact(largest_only):
 
 
 @njit
-def multiply_first_panel(inputs, coded, packed, out):
+def multiply_first_panel(inputs, quantized, packed, out):
     rows, depth = inputs.shape
     for row in range(rows):
-        encode_row(inputs[row].ctypes.data, coded[row].ctypes.data, depth)
-    x, panel = (coded if INTEGER_INPUTS else inputs).ctypes.data, packed.ctypes.data
+        quantize_row(inputs[row].ctypes.data, quantized[row].ctypes.data, depth)
+    x, panel = (quantized if INTEGER_INPUTS else inputs).ctypes.data, packed.ctypes.data
     multiply_int8(rows, x, 4 * depth, panel, depth, out.ctypes.data, 4 * PANEL, 0, panel)
 
 

@@ -12,7 +12,7 @@ from rest_lsp.engine.proposer import TreeBudget
 from rest_lsp.engine.torch.memory import MemoryPlan
 from rest_lsp.glide import stored
 from rest_lsp.glide.cape import PublishedProposer, expand
-from rest_lsp.glide.network import Network, View
+from rest_lsp.glide.network import Masks, Network
 from rest_lsp.glide.source import load_learned
 from rest_lsp.glide.stored import DEPTH
 from rest_lsp.glide.teacher import Teacher
@@ -61,10 +61,10 @@ def training_pass(model, weights, tokens, phase, monkeypatch):
     monkeypatch.setattr("rest_lsp.glide.teacher.fastest_dtype", lambda _: torch.float32)
     shape = stored.target_shape(model)
     network = Network.of(shape, weights).requires_grad_(False)
-    lesson = Teacher(model, network.vocabulary, torch.device("cpu")).teach([*tokens, 0])
-    view = View.in_blocks(shape, torch.arange(len(tokens)), phase, torch.float32)
+    example = Teacher(model, network.vocabulary, torch.device("cpu")).run([*tokens, 0])
+    masks = Masks.in_blocks(shape, torch.arange(len(tokens)), phase, torch.float32)
     rows = network.row_of[torch.tensor([tokens])]
-    logits = network(rows, lesson.keys[None], lesson.values[None], view)[0]
+    logits = network(rows, example.keys[None], example.values[None], masks)[0]
     by_id = torch.full((len(tokens), shape.vocab), -torch.inf)
     by_id[:, network.vocabulary] = logits.log_softmax(-1)
     return by_id.numpy()

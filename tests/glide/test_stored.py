@@ -9,7 +9,7 @@ import torch
 
 from rest_lsp.errors import UserError
 from rest_lsp.glide import stored
-from rest_lsp.glide.network import Network, View
+from rest_lsp.glide.network import Masks, Network
 from rest_lsp.glide.source import load_learned
 from rest_lsp.models.model import Model
 from tests.support.drafters import install, random_weights
@@ -28,8 +28,8 @@ def test_format_1_still_gives_the_same_drafts():
     shape = stored.target_shape(TARGET)
     network = Network.of(shape, stored.load(FIXTURE, TARGET).weights)
     cache = torch.arange(48.0).sin().view(1, 1, 12, 4)
-    view = View.in_blocks(shape, torch.arange(12), 0, torch.float32)
-    best = network(torch.arange(12)[None], cache, cache.flip(2), view)[0].max(-1)
+    masks = Masks.in_blocks(shape, torch.arange(12), 0, torch.float32)
+    best = network(torch.arange(12)[None], cache, cache.flip(2), masks)[0].max(-1)
     assert network.vocabulary[best.indices].tolist() == [
         22,
         6,

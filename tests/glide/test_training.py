@@ -36,9 +36,9 @@ def examples(model):
     return Examples(model, read_documents([str(CODE)], model.tokenizer))
 
 
-def train(trainer, lessons):
-    """Ctrl-C after so many lessons, since a loaded machine would get nowhere in a fixed time."""
-    left = iter(range(lessons - 1, -1, -1))
+def train(trainer, count):
+    """Ctrl-C after `count` examples, since a loaded machine would get nowhere in a fixed time."""
+    left = iter(range(count - 1, -1, -1))
 
     def interrupt(*_):
         if not next(left):
@@ -55,9 +55,9 @@ def trained(model, examples, tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("REST_LSP_HOME", str(folder))
         trainer = Trainer(model, examples, ablation=True)
-        before = trainer.grades()
+        before = trainer.scores()
         train(trainer, 60)
-    return folder, before, trainer.grades()
+    return folder, before, trainer.scores()
 
 
 @pytest.fixture
@@ -74,12 +74,12 @@ def test_training_lowers_held_out_loss(trained):
 
 def test_an_interrupted_run_resumes_where_it_was(trained, drafter, model, examples):
     resumed = Trainer(model, examples)
-    assert resumed.grades()[0].loss == pytest.approx(trained[2][0].loss, abs=0.01)
+    assert resumed.scores()[0].loss == pytest.approx(trained[2][0].loss, abs=0.01)
     train(resumed, 1)
     assert stored.load(drafter, model).effort.target_tokens == 61 * 128
     with pytest.raises(UserError, match="whole training"):
         Trainer(model, examples, ablation=True)
-    assert Trainer(model, examples, restart=True).grades()[0] == trained[1][0]
+    assert Trainer(model, examples, restart=True).scores()[0] == trained[1][0]
 
 
 def test_a_long_run_saves_along_the_way(model, examples, monkeypatch):

@@ -29,5 +29,5 @@ def random_weights(model, size=400, *, cross_attention=True):
 def install(model, weights):
     private_folder("drafters")
     path = stored.drafter_path(model, cross_attention="cross_query" in weights)
-    stored.save(path, model, stored.Stored(weights, stored.Effort()))
+    stored.save(path, model, stored.DrafterFile(weights, stored.Effort()))
     return path

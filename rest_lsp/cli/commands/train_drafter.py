@@ -12,7 +12,7 @@ from rest_lsp.settings import Settings
 
 if TYPE_CHECKING:
     from rest_lsp.glide.stored import Effort
-    from rest_lsp.glide.training import Grade
+    from rest_lsp.glide.training import Score
 
 _MAX_MINUTES = 30 * 24 * 60
 
@@ -62,8 +62,8 @@ def train_drafter(
     print("A running server takes it up when it next loads the model, as after rest-lsp stop.")
 
 
-def _report(effort: "Effort", grades: Sequence["Grade"]) -> None:
-    own, *others = (f"loss {g.loss:.3f}, acceptance {g.acceptance:.1%}" for g in grades)
+def _report(effort: "Effort", scores: Sequence["Score"]) -> None:
+    own, *others = (f"loss {g.loss:.3f}, acceptance {g.acceptance:.1%}" for g in scores)
     print(
         f"{effort.seconds / 60:.1f} min ({effort.cpu_seconds / 60:.1f} of CPU), "
         f"{effort.target_tokens:,} tokens: held-out {own}",

@@ -4,7 +4,8 @@ from typing import Any
 
 from numba import float32, int64
 
-from rest_lsp.engine.cpu.machine import exp, floats, ints, kernel, nearest
+from rest_lsp.engine.compiling import kernel
+from rest_lsp.engine.cpu.machine import exp, floats, ints, nearest
 from rest_lsp.engine.cpu.steps import maximum
 from rest_lsp.engine.cpu.tiles import PANEL, TILE_ROWS, multiply_float32
 
@@ -13,34 +14,37 @@ _UNIT = float(1 << 30)
 
 
 @kernel()
-def _value_panels(plan: Any) -> int:
-    return (plan.head_dim + PANEL - 1) // PANEL
+def _value_panels(state: Any) -> int:
+    return (state.head_dim + PANEL - 1) // PANEL
 
 
 @kernel()
-def _cache_of(plan: Any, cache: int, layer: int, head: int) -> tuple[int, int]:
+def _cache_of(state: Any, cache: int, layer: int, head: int) -> tuple[int, int]:
     """The addresses of one head's keys and values."""
-    head_bytes = 4 * plan.length * _value_panels(plan) * PANEL
-    keys = cache + (2 * layer * plan.kv_heads + head) * head_bytes
-    return keys, keys + plan.kv_heads * head_bytes
+    head_bytes = 4 * state.length * _value_panels(state) * PANEL
+    keys = cache + (2 * layer * state.kv_heads + head) * head_bytes
+    return keys, keys + state.kv_heads * head_bytes
 
 
 @kernel()
-def _key_at(plan: Any, keys: int, entry: int) -> Any:
+def _key_at(state: Any, keys: int, entry: int) -> Any:
     """Dimension d of the key is at [d * PANEL]."""
-    return floats(keys + 4 * (entry // PANEL * plan.head_dim * PANEL + entry % PANEL))
+    return floats(keys + 4 * (entry // PANEL * state.head_dim * PANEL + entry % PANEL))
 
 
 @kernel()
-def _value_at(plan: Any, values: int, panel: int, entry: int) -> Any:
-    return floats(values + 4 * PANEL * (panel * plan.length + entry))
+def _value_at(state: Any, values: int, panel: int, entry: int) -> Any:
+    return floats(values + 4 * PANEL * (panel * state.length + entry))
 
 
 @kernel()
-def _rotate(plan: Any, address: int, position: int) -> None:
-    half = plan.head_dim // 2
+def _rotate(state: Any, address: int, position: int) -> None:
+    half = state.head_dim // 2
     first, second = floats(address), floats(address + 4 * half)
-    cos, sin = floats(plan.cosines + 4 * half * position), floats(plan.sines + 4 * half * position)
+    cos, sin = (
+        floats(state.cosines + 4 * half * position),
+        floats(state.sines + 4 * half * position),
+    )
     for i in range(half):
         first[i], second[i] = (
             first[i] * cos[i] - second[i] * sin[i],
@@ -49,61 +53,59 @@ def _rotate(plan: Any, address: int, position: int) -> None:
 
 
 @kernel()
-def _head_of(plan: Any, bias: int, row: int, head: int) -> int:
+def _head_of(state: Any, bias: int, row: int, head: int) -> int:
     """Adds the bias to one head of a row's [queries, keys, values], and gives its address."""
-    offset = 4 * head * plan.head_dim
-    address = plan.qkv + 4 * plan.stride * row + offset
+    offset = 4 * head * state.head_dim
+    address = state.qkv + 4 * state.stride * row + offset
     if bias:
         x, added = floats(address), floats(bias + offset)
-        for d in range(plan.head_dim):
+        for d in range(state.head_dim):
             x[d] += added[d]
     return address
 
 
 @kernel()
-def remember(plan: Any, job: Any, layer: int, bias: int, head: int, first: int, last: int) -> None:
+def write_kv(
+    state: Any, batch: Any, layer: int, bias: int, head: int, first: int, last: int
+) -> None:
     """Caches one KV head of some rows."""
-    keys, values = _cache_of(plan, job.cache, layer, head)
+    keys, values = _cache_of(state, batch.cache, layer, head)
     for row in range(first, last):
-        entry = job.start + row
-        address = _head_of(plan, bias, row, plan.heads + head)
-        _rotate(plan, address, job.start + ints(plan.depths)[row])
-        key, cached = floats(address), _key_at(plan, keys, entry)
-        for d in range(plan.head_dim):
+        entry = batch.start + row
+        address = _head_of(state, bias, row, state.heads + head)
+        _rotate(state, address, batch.start + ints(state.depths)[row])
+        key, cached = floats(address), _key_at(state, keys, entry)
+        for d in range(state.head_dim):
             cached[d * PANEL] = key[d]
-        address = _head_of(plan, bias, row, plan.heads + plan.kv_heads + head)
-        for panel in range(_value_panels(plan)):
-            value, cached = (
-                floats(address + 4 * PANEL * panel),
-                _value_at(plan, values, panel, entry),
-            )
-            for d in range(min(PANEL, plan.head_dim - PANEL * panel)):
+        address = _head_of(state, bias, row, state.heads + state.kv_heads + head)
+        for panel in range(_value_panels(state)):
+            value = floats(address + 4 * PANEL * panel)
+            cached = _value_at(state, values, panel, entry)
+            for d in range(min(PANEL, state.head_dim - PANEL * panel)):
                 cached[d] = value[d]
 
 
 @kernel()
-def move_entry(plan: Any, cache: int, source: int, target: int) -> None:
-    for layer in range(plan.layers):
-        for head in range(plan.kv_heads):
-            keys, values = _cache_of(plan, cache, layer, head)
-            old, new = _key_at(plan, keys, source), _key_at(plan, keys, target)
-            for d in range(plan.head_dim):
+def move_entry(state: Any, cache: int, source: int, target: int) -> None:
+    for layer in range(state.layers):
+        for head in range(state.kv_heads):
+            keys, values = _cache_of(state, cache, layer, head)
+            old, new = _key_at(state, keys, source), _key_at(state, keys, target)
+            for d in range(state.head_dim):
                 new[d * PANEL] = old[d * PANEL]
-            for panel in range(_value_panels(plan)):
-                old, new = (
-                    _value_at(plan, values, panel, source),
-                    _value_at(plan, values, panel, target),
-                )
+            for panel in range(_value_panels(state)):
+                old = _value_at(state, values, panel, source)
+                new = _value_at(state, values, panel, target)
                 for d in range(PANEL):
                     new[d] = old[d]
 
 
 @kernel()
-def _weigh(plan: Any, job: Any, row: int, address: int, size: int) -> Any:
+def _softmax(state: Any, batch: Any, row: int, address: int, size: int) -> Any:
     """Turns a row's scores into weights, zero off its path, and gives 1 over their sum."""
-    scores, parents, tail = floats(address), ints(plan.parents), floats(address + 4 * job.start)
+    scores, parents, tail = floats(address), ints(state.parents), floats(address + 4 * batch.start)
     ancestor = row
-    for entry in range(size - job.start - 1, -1, -1):
+    for entry in range(size - batch.start - 1, -1, -1):
         if entry == ancestor:
             ancestor = parents[entry]
         else:
@@ -120,24 +122,24 @@ def _weigh(plan: Any, job: Any, row: int, address: int, size: int) -> Any:
 
 @kernel()
 def attend(
-    plan: Any, job: Any, layer: int, bias: int, head: int, first: int, last: int, scratch: int
+    state: Any, batch: Any, layer: int, bias: int, head: int, first: int, last: int, scratch: int
 ) -> None:
     """Up to TILE_ROWS of the queries that share a KV head, numbered row by row."""
-    group, size, count = plan.heads // plan.kv_heads, plan.head_dim, last - first
-    width = 4 * PANEL * _value_panels(plan)
+    group, size, count = state.heads // state.kv_heads, state.head_dim, last - first
+    width = 4 * PANEL * _value_panels(state)
     queries, mixed, shares = scratch, scratch + TILE_ROWS * width, scratch + 2 * TILE_ROWS * width
-    scores, pitch = shares + 64, 4 * plan.length + 64
+    scores, pitch = shares + 64, 4 * state.length + 64
     scale = float32(size**-0.5)
     for i in range(count):
         row = (first + i) // group
-        address = _head_of(plan, bias, row, head * group + (first + i) % group)
-        _rotate(plan, address, job.start + ints(plan.depths)[row])
+        address = _head_of(state, bias, row, head * group + (first + i) % group)
+        _rotate(state, address, batch.start + ints(state.depths)[row])
         query, scaled = floats(address), floats(queries + i * width)
         for d in range(size):
             scaled[d] = query[d] * scale
 
-    keys, values = _cache_of(plan, job.cache, layer, head)
-    seen = job.start + (last - 1) // group + 1
+    keys, values = _cache_of(state, batch.cache, layer, head)
+    seen = batch.start + (last - 1) // group + 1
     panels, key_bytes = (seen + PANEL - 1) // PANEL, 4 * PANEL * size
     for panel in range(panels):
         at, out = keys + panel * key_bytes, scores + 4 * PANEL * panel
@@ -145,14 +147,14 @@ def attend(
         multiply_float32(count, queries, width, at, size, out, pitch, 0, ahead)
     for i in range(count):
         row = (first + i) // group
-        floats(shares)[i] = _weigh(plan, job, row, scores + i * pitch, panels * PANEL)
-    for panel in range(_value_panels(plan)):
-        at, out = values + 4 * PANEL * plan.length * panel, mixed + 4 * PANEL * panel
+        floats(shares)[i] = _softmax(state, batch, row, scores + i * pitch, panels * PANEL)
+    for panel in range(_value_panels(state)):
+        at, out = values + 4 * PANEL * state.length * panel, mixed + 4 * PANEL * panel
         multiply_float32(count, scores, pitch, at, seen, out, width, 0, at + key_bytes)
 
     for i in range(count):
         row, query_head = (first + i) // group, head * group + (first + i) % group
-        result = floats(plan.attended + 4 * (row * plan.stride + query_head * size))
+        result = floats(state.attended + 4 * (row * state.stride + query_head * size))
         total, share = floats(mixed + i * width), floats(shares)[i]
         for d in range(size):
             result[d] = total[d] * share

@@ -11,12 +11,12 @@ import numpy as np
 
 from rest_lsp.engine.backend import MAX_ROWS, TOP_K, Verdict
 from rest_lsp.engine.checkpoint import as_float32
-from rest_lsp.engine.cpu.forward import COUNTER_BYTES, PHASES, compact, forward
+from rest_lsp.engine.cpu.forward import COUNTER_BYTES, HEAD_PHASES, LAYER_PHASES, compact, forward
 from rest_lsp.engine.cpu.machine import AVX512
 from rest_lsp.engine.cpu.packing import Array, aligned_zeros, padded
-from rest_lsp.engine.cpu.plan import PASS, PLAN
+from rest_lsp.engine.cpu.records import BATCH, STATE
 from rest_lsp.engine.cpu.tiles import PANEL, TILE_ROWS
-from rest_lsp.engine.cpu.weights import Weights
+from rest_lsp.engine.cpu.weights import PackedWeights
 from rest_lsp.engine.sampling import Sampling
 from rest_lsp.engine.shape import Shape
 from rest_lsp.engine.tree import Floats, Tree
@@ -43,12 +43,14 @@ class CpuBackend:
         if settings.quantize == "int4":
             raise UserError("int4 needs an NVIDIA GPU. On a CPU, set quantize to int8 or none.")
         self._shape = shape
-        self._weights = Weights(folder, shape, int8=settings.quantize == "int8", progress=progress)
+        self._weights = PackedWeights(
+            folder, shape, int8=settings.quantize == "int8", progress=progress
+        )
         self._threads = min(settings.threads, cores()) or min(cores(), _MOST_THREADS)
         self.description = f"cpu, {self._weights.kind_name}, {self._threads} threads"
 
         self._value_panels = -(-shape.head_dim // PANEL)
-        self._plan_cache()
+        self._allocate_caches()
         self._allocate_buffers()
         progress("Preparing kernels for this CPU", 0, 0)
         self._queues: list[SimpleQueue[Any]] = []
@@ -74,7 +76,7 @@ class CpuBackend:
         return Verdict(*top, logits.__getitem__)
 
     def keep(self, slot: int, start: int, rows: Sequence[int]) -> None:
-        compact(self._plan, self._caches[slot].ctypes.data, start, np.array(rows, np.int64))
+        compact(self._state, self._caches[slot].ctypes.data, start, np.array(rows, np.int64))
 
     def copy(self, source: int, target: int, length: int) -> None:
         panels = -(-length // PANEL)
@@ -86,12 +88,9 @@ class CpuBackend:
         keys, values = self._views(slot)
         entries, heads = np.arange(start, end), self._shape.kv_heads
         by_entry = values[-1, :, :, start:end].transpose(0, 2, 1, 3)
-        return (
-            keys[-1][:, entries // PANEL, :, entries % PANEL].transpose(1, 0, 2),
-            by_entry.reshape(heads, end - start, self._value_panels * PANEL)[
-                ..., : self._shape.head_dim
-            ],
-        )
+        by_entry = by_entry.reshape(heads, end - start, self._value_panels * PANEL)
+        keys = keys[-1][:, entries // PANEL, :, entries % PANEL].transpose(1, 0, 2)
+        return keys, by_entry[..., : self._shape.head_dim]
 
     def close(self) -> None:
         for queue, worker in zip(self._queues, self._workers, strict=True):
@@ -115,14 +114,10 @@ class CpuBackend:
         buffers["parents"][:rows] = tree.parents
         buffers["depths"][:rows] = tree.depths()
         # A worker that wakes after its pass has ended must still find that pass's counters.
-        job = np.array([(rows, start, self._caches[slot].ctypes.data, with_logits)], PASS)
+        batch = np.array([(rows, start, self._caches[slot].ctypes.data, with_logits)], BATCH)
         counters = np.zeros(self._counter_bytes, np.uint8)
-        work = (
-            self._plan,
-            self._weights.layers,
-            job,
-            counters.ctypes.data + -counters.ctypes.data % 64,
-        )
+        aligned = counters.ctypes.data + -counters.ctypes.data % 64
+        work = self._state, self._weights.layers, batch, aligned
         for queue in self._queues:
             queue.put((work, counters))
         forward(*work, 0)
@@ -130,13 +125,11 @@ class CpuBackend:
     def _views(self, slot: int) -> tuple[Array, Array]:
         """Keys and values, each [layers, kv_heads, panels, depth, PANEL]."""
         cache, shape, length = self._caches[slot], self._shape, padded(self.max_length)
-        keys = cache[:, 0, :, : length * shape.head_dim]
         heads = (shape.layers, shape.kv_heads)
-        return keys.reshape(*heads, -1, shape.head_dim, PANEL), cache[:, 1].reshape(
-            *heads, -1, length, PANEL
-        )
+        keys = cache[:, 0, :, : length * shape.head_dim].reshape(*heads, -1, shape.head_dim, PANEL)
+        return keys, cache[:, 1].reshape(*heads, -1, length, PANEL)
 
-    def _plan_cache(self) -> None:
+    def _allocate_caches(self) -> None:
         shape, width = self._shape, self._value_panels * PANEL
         entry_bytes = 4 * 2 * shape.layers * shape.kv_heads * width
         entries = _CACHE_BYTES // entry_bytes
@@ -155,7 +148,7 @@ class CpuBackend:
         stride = padded(max(shape.hidden, shape.intermediate, qkv)) + 16
         attention = TILE_ROWS * (length + 2 * self._value_panels * PANEL + 32)
         scratch = padded(max(attention, rows * 2 * PANEL))
-        names = ("residual", "normed", "qkv", "attended", "activated", "coded")
+        names = ("residual", "normed", "qkv", "attended", "activated", "quantized")
         self._buffers = {name: aligned_zeros((rows, stride)) for name in names}
         self._buffers["cosines"], self._buffers["sines"] = shape.rotary_tables(length)
         self._buffers |= {
@@ -166,13 +159,13 @@ class CpuBackend:
             "parents": aligned_zeros((rows,), np.int32),
             "depths": aligned_zeros((rows,), np.int32),
         }
-        values = vars(shape) | {name: array.ctypes.data for name, array in self._buffers.items()}
+        values = vars(self._weights) | vars(shape)
+        values |= {name: array.ctypes.data for name, array in self._buffers.items()}
         values |= {"length": length, "threads": self._threads, "stride": stride}
         values |= {"logits_stride": padded(shape.vocab) + 16, "scratch_bytes": 4 * scratch}
-        self._plan = np.array([tuple(values[name] for name in PLAN.names or ())], PLAN)
-        self._counter_bytes = (
-            (shape.layers + 1) * PHASES * (self._threads + 1) + 1
-        ) * COUNTER_BYTES
+        self._state = np.array([tuple(values[name] for name in STATE.names or ())], STATE)
+        phases = shape.layers * LAYER_PHASES + HEAD_PHASES
+        self._counter_bytes = (phases * (self._threads + 1) + 1) * COUNTER_BYTES
 
 
 def _work(queue: SimpleQueue[Any], thread: int) -> None:

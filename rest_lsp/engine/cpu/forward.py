@@ -8,14 +8,16 @@ wakes late, or that the system gives to the user's compiler, delays no task that
 from typing import Any
 
 from rest_lsp.engine.backend import TOP_K
+from rest_lsp.engine.compiling import entry_point, kernel
 from rest_lsp.engine.cpu import attention, steps
-from rest_lsp.engine.cpu.machine import atomic_load, fetch_add, kernel, pause, yield_core
+from rest_lsp.engine.cpu.machine import atomic_load, fetch_add, pause, yield_core
 from rest_lsp.engine.cpu.tiles import PANEL, TILE_ROWS
-from rest_lsp.engine.revision import revised
 
-(NORM, QKV, CACHE, ATTEND, CODE_ATTENDED, OUT) = range(6)
-(MLP_NORM, GATE_UP, CODE_ACTIVATED, DOWN, LIKELIEST) = range(6, 11)
-PHASES = 11
+LAYER_PHASES, HEAD_PHASES = 10, 3
+NORM, QKV, WRITE_KV, ATTEND, QUANTIZE_ATTENDED, OUT = range(6)
+MLP_NORM, GATE_UP, QUANTIZE_ACTIVATED, DOWN = range(6, LAYER_PHASES)
+FINAL_NORM, HEAD, RANK = range(LAYER_PHASES, LAYER_PHASES + HEAD_PHASES)
+_NORMS, _PRODUCTS = (NORM, MLP_NORM, FINAL_NORM), (QKV, OUT, GATE_UP, DOWN, HEAD)
 COUNTER_BYTES = 64  # a cache line each, or threads would fight over them
 
 _ROWS_A_TASK = 16
@@ -23,132 +25,119 @@ _SPINS_BEFORE_YIELDING = 20_000
 
 
 @kernel()
-def _matrix(layer: Any, phase: int) -> Any:
-    if phase <= QKV:
-        return layer.qkv
+def _matrix(state: Any, layer: Any, phase: int) -> Any:
+    """The matrix of this phase, or of the next that has one."""
     if phase <= OUT:
-        return layer.out
-    return layer.gate_up if phase <= GATE_UP else layer.down
+        return layer.qkv if phase <= QKV else layer.out
+    if phase <= DOWN:
+        return layer.gate_up if phase <= GATE_UP else layer.down
+    return state.head
 
 
 @kernel()
-def _query_blocks(plan: Any, job: Any) -> int:
-    return (job.rows * plan.heads // plan.kv_heads + TILE_ROWS - 1) // TILE_ROWS
+def _query_blocks(state: Any, batch: Any) -> int:
+    return (batch.rows * state.heads // state.kv_heads + TILE_ROWS - 1) // TILE_ROWS
 
 
 @kernel()
-def _task_count(plan: Any, job: Any, layer: Any, index: int, phase: int) -> int:
-    if index == plan.layers:
-        if phase == LIKELIEST:
-            return job.rows
-        if phase > QKV:
-            return 0
-    matrix, row_blocks = _matrix(layer, phase), (job.rows + _ROWS_A_TASK - 1) // _ROWS_A_TASK
-    if phase == QKV or phase == OUT or phase == DOWN:  # noqa: SIM109
-        return matrix.panels
-    if phase == GATE_UP:
-        return matrix.panels // 2
-    if phase == CACHE:
-        return plan.kv_heads * row_blocks
+def _task_count(state: Any, batch: Any, layer: Any, phase: int) -> int:
+    matrix, row_blocks = _matrix(state, layer, phase), -(-batch.rows // _ROWS_A_TASK)
+    if phase in _PRODUCTS:
+        return matrix.panels // 2 if phase == GATE_UP else matrix.panels
+    if phase == WRITE_KV:
+        return state.kv_heads * row_blocks
     if phase == ATTEND:
-        return plan.kv_heads * _query_blocks(plan, job)
-    if phase == NORM or phase == MLP_NORM:  # noqa: SIM109
-        return row_blocks
-    return row_blocks if phase != LIKELIEST and steps.takes_coded_rows(matrix) else 0
+        return state.kv_heads * _query_blocks(state, batch)
+    if phase == RANK:
+        return batch.rows
+    return row_blocks if phase in _NORMS or steps.takes_int8_rows(matrix) else 0
 
 
 @kernel()
-def _input_of(plan: Any, phase: int) -> int:
-    if phase == CODE_ATTENDED or phase == OUT:  # noqa: SIM109
-        return plan.attended
-    return plan.activated if phase >= CODE_ACTIVATED else plan.normed
+def _input_of(state: Any, phase: int) -> int:
+    if phase in (QUANTIZE_ATTENDED, OUT):
+        return state.attended
+    return state.activated if phase in (QUANTIZE_ACTIVATED, DOWN) else state.normed
 
 
 @kernel()
-def _prepare_rows(plan: Any, job: Any, layer: Any, phase: int, task: int) -> None:
+def _prepare_rows(state: Any, batch: Any, layer: Any, phase: int, task: int) -> None:
     """Makes the input of the next matrix product."""
-    matrix, source = _matrix(layer, phase), _input_of(plan, phase)
-    for row in range(task * _ROWS_A_TASK, min(job.rows, (task + 1) * _ROWS_A_TASK)):
-        offset = 4 * plan.stride * row
-        if source == plan.normed:
-            weights = layer.attention_norm if phase == NORM else layer.mlp_norm
-            steps.normalize(
-                plan.residual + offset, weights, source + offset, plan.hidden, plan.norm_eps
-            )
-        if steps.takes_coded_rows(matrix):
-            steps.encode_row(source + offset, plan.coded + offset, matrix.depth)
+    matrix, source = _matrix(state, layer, phase), _input_of(state, phase)
+    norm = layer.attention_norm if phase == NORM else layer.mlp_norm
+    norm = state.final_norm if phase == FINAL_NORM else norm
+    for row in range(task * _ROWS_A_TASK, min(batch.rows, (task + 1) * _ROWS_A_TASK)):
+        at = 4 * state.stride * row
+        if phase in _NORMS:
+            steps.rms_norm(state.residual + at, norm, source + at, state.hidden, state.norm_eps)
+        if steps.takes_int8_rows(matrix):
+            steps.quantize_row(source + at, state.quantized + at, matrix.depth)
 
 
 @kernel()
 def _multiply(
-    plan: Any, job: Any, matrix: Any, phase: int, head: bool, task: int, ahead: int, scratch: int
+    state: Any, rows: int, matrix: Any, phase: int, task: int, ahead: int, scratch: int
 ) -> None:
-    x = plan.coded if steps.takes_coded_rows(matrix) else _input_of(plan, phase)
-    rows, stride, column = job.rows, 4 * plan.stride, 4 * PANEL * task
+    x = state.quantized if steps.takes_int8_rows(matrix) else _input_of(state, phase)
+    stride, column = 4 * state.stride, 4 * PANEL * task
     if phase == GATE_UP:
-        up = matrix.address + (2 * task + 1) * matrix.panel_bytes
-        steps.product(matrix, 2 * task, up, rows, x, stride, scratch, 8 * PANEL, 0)
-        steps.product(
-            matrix, 2 * task + 1, ahead, rows, x, stride, scratch + 4 * PANEL, 8 * PANEL, 0
-        )
-        steps.activate(scratch, rows, plan.activated + column, stride)
-    elif head:
-        steps.product(
-            matrix, task, ahead, rows, x, stride, plan.logits + column, 4 * plan.logits_stride, 0
-        )
+        up, pitch = matrix.address + (2 * task + 1) * matrix.panel_bytes, 8 * PANEL
+        steps.matmul(matrix, 2 * task, up, rows, x, stride, scratch, pitch, 0)
+        steps.matmul(matrix, 2 * task + 1, ahead, rows, x, stride, scratch + 4 * PANEL, pitch, 0)
+        steps.swiglu(scratch, rows, state.activated + column, stride)
+    elif phase == HEAD:
+        pitch = 4 * state.logits_stride
+        steps.matmul(matrix, task, ahead, rows, x, stride, state.logits + column, pitch, 0)
     else:
-        out = plan.qkv if phase == QKV else plan.residual
-        steps.product(matrix, task, ahead, rows, x, stride, out + column, stride, int(phase != QKV))
+        out = state.qkv if phase == QKV else state.residual
+        steps.matmul(matrix, task, ahead, rows, x, stride, out + column, stride, int(phase != QKV))
 
 
 @kernel()
 def _next_weights(
-    plan: Any, layers: Any, index: int, phase: int, task: int, end: int, thread: int
+    state: Any, layers: Any, index: int, phase: int, task: int, end: int, thread: int
 ) -> int:
     """What a thread will read after this task: its next panel, or its share of the next matrix."""
-    matrix = _matrix(layers[index], phase)
-    if task + 1 < end or index == plan.layers:
+    if task + 1 < end or phase == HEAD:
+        matrix = _matrix(state, layers[index], phase)
         return matrix.address + (task + 1) * (2 if phase == GATE_UP else 1) * matrix.panel_bytes
-    matrix = layers[index + 1].qkv if phase == DOWN else _matrix(layers[index], phase + 1)
+    within = phase != DOWN or index + 1 == state.layers
+    matrix = _matrix(state, layers[index], phase + 1) if within else layers[index + 1].qkv
     width = 2 if phase == OUT else 1
-    return (
-        matrix.address
-        + matrix.panels // width * thread // plan.threads * width * matrix.panel_bytes
-    )
+    first = matrix.panels // width * thread // state.threads * width
+    return matrix.address + first * matrix.panel_bytes
 
 
 @kernel()
 def _run_task(
-    plan: Any, job: Any, layers: Any, index: int, phase: int, task: int, end: int, thread: int
+    state: Any, batch: Any, layers: Any, index: int, phase: int, task: int, end: int, thread: int
 ) -> None:
-    layer, scratch = layers[index], plan.scratch + thread * plan.scratch_bytes
-    if phase == QKV or phase == OUT or phase == GATE_UP or phase == DOWN:  # noqa: SIM109
-        ahead = _next_weights(plan, layers, index, phase, task, end, thread)
-        _multiply(
-            plan, job, _matrix(layer, phase), phase, index == plan.layers, task, ahead, scratch
-        )
-    elif phase == CACHE:
-        blocks = (job.rows + _ROWS_A_TASK - 1) // _ROWS_A_TASK
+    layer, scratch = layers[index], state.scratch + thread * state.scratch_bytes
+    if phase in _PRODUCTS:
+        ahead = _next_weights(state, layers, index, phase, task, end, thread)
+        _multiply(state, batch.rows, _matrix(state, layer, phase), phase, task, ahead, scratch)
+    elif phase == WRITE_KV:
+        blocks = (batch.rows + _ROWS_A_TASK - 1) // _ROWS_A_TASK
         first = task % blocks * _ROWS_A_TASK
-        last = min(job.rows, first + _ROWS_A_TASK)
-        attention.remember(plan, job, index, layer.qkv_bias, task // blocks, first, last)
+        last = min(batch.rows, first + _ROWS_A_TASK)
+        attention.write_kv(state, batch, index, layer.qkv_bias, task // blocks, first, last)
     elif phase == ATTEND:
-        blocks, queries = _query_blocks(plan, job), job.rows * plan.heads // plan.kv_heads
+        blocks, queries = _query_blocks(state, batch), batch.rows * state.heads // state.kv_heads
         first, last = queries * (task % blocks) // blocks, queries * (task % blocks + 1) // blocks
-        attention.attend(plan, job, index, layer.qkv_bias, task // blocks, first, last, scratch)
-    elif phase == LIKELIEST:
-        logits, top = plan.logits + 4 * plan.logits_stride * task, 4 * TOP_K * task
-        steps.likeliest(logits, plan.vocab, plan.top_ids + top, plan.top_probabilities + top)
+        attention.attend(state, batch, index, layer.qkv_bias, task // blocks, first, last, scratch)
+    elif phase == RANK:
+        logits, top = state.logits + 4 * state.logits_stride * task, 4 * TOP_K * task
+        steps.top_k(logits, state.vocab, state.top_ids + top, state.top_probabilities + top)
     else:
-        _prepare_rows(plan, job, layer, phase, task)
+        _prepare_rows(state, batch, layer, phase, task)
 
 
 @kernel()
 def _run_phase(
-    plan: Any, job: Any, layers: Any, index: int, phase: int, counters: int, thread: int
+    state: Any, batch: Any, layers: Any, index: int, phase: int, counters: int, thread: int
 ) -> None:
     """`counters` holds the tasks done, then the tasks taken from each thread's share."""
-    tasks, threads, done = _task_count(plan, job, layers[index], index, phase), plan.threads, 0
+    tasks, threads, done = _task_count(state, batch, layers[index], phase), state.threads, 0
     if tasks == 0:
         return
     for turn in range(threads):
@@ -158,7 +147,7 @@ def _run_phase(
         while first + atomic_load(taken) < end:
             task = first + fetch_add(taken, 1)
             if task < end:
-                _run_task(plan, job, layers, index, phase, task, 0 if turn else end, thread)
+                _run_task(state, batch, layers, index, phase, task, 0 if turn else end, thread)
                 done += 1
     if done:
         fetch_add(counters, done)
@@ -171,20 +160,19 @@ def _run_phase(
             yield_core()
 
 
-@kernel(cache=True, no_cpython_wrapper=False)
-@revised
-def forward(plans: Any, layers: Any, jobs: Any, counters: int, thread: int) -> None:
-    plan, job = plans[0], jobs[0]
+@entry_point
+def forward(states: Any, layers: Any, batches: Any, counters: int, thread: int) -> None:
+    state, batch = states[0], batches[0]
     # Reading a prompt needs nothing past the last layer's keys and values.
-    phases = (plan.layers + 1) * PHASES if job.with_logits else (plan.layers - 1) * PHASES + ATTEND
-    for number in range(phases):
-        at = counters + number * COUNTER_BYTES * (plan.threads + 1)
-        _run_phase(plan, job, layers, number // PHASES, number % PHASES, at, thread)
+    last = LAYER_PHASES + HEAD_PHASES if batch.with_logits else ATTEND
+    for index in range(state.layers):
+        for phase in range(LAYER_PHASES if index + 1 < state.layers else last):
+            _run_phase(state, batch, layers, index, phase, counters, thread)
+            counters += COUNTER_BYTES * (state.threads + 1)
 
 
-@kernel(cache=True, no_cpython_wrapper=False)
-@revised
-def compact(plans: Any, cache: int, start: int, rows: Any) -> None:
+@entry_point
+def compact(states: Any, cache: int, start: int, rows: Any) -> None:
     for target in range(len(rows)):
         if rows[target] != target:
-            attention.move_entry(plans[0], cache, start + rows[target], start + target)
+            attention.move_entry(states[0], cache, start + rows[target], start + target)

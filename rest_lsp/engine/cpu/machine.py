@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import njit, types
+from numba import types
 from numba.core import cgutils
 from numba.core.registry import cpu_target
 from numba.extending import intrinsic
@@ -18,12 +18,6 @@ VNNI = AVX512 and "+avx512vnni" in _FEATURES
 HALF_FLOATS = not X86 or "+f16c" in _FEATURES
 
 I32, I64, F32 = ir.IntType(32), ir.IntType(64), ir.FloatType()
-
-
-def kernel(**options: Any) -> Callable[[Any], Any]:
-    """Compiles code that never allocates, raises or holds the GIL."""
-    defaults = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "fastmath": False}
-    return njit(nogil=True, error_model="numpy", _nrt=False, **defaults | options)
 
 
 def call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:

@@ -49,10 +49,10 @@ def pad_rows(weight: Array) -> Array:
     return np.pad(weight, ((0, missing), (0, 0))) if missing else weight
 
 
-def interleave(gate: Array, up: Array) -> Array:
+def interleave(gate_and_up: list[Array]) -> Array:
     """Alternates panels, so that one task has both factors of its activations."""
-    panels = [pad_rows(weight).reshape(-1, PANEL, weight.shape[1]) for weight in (gate, up)]
-    return np.stack(panels, axis=1).reshape(-1, gate.shape[1])
+    panels = [pad_rows(weight).reshape(-1, PANEL, weight.shape[1]) for weight in gate_and_up]
+    return np.stack(panels, axis=1).reshape(-1, gate_and_up[0].shape[1])
 
 
 def pack(weight: Array, kind: int, into: Array) -> None:

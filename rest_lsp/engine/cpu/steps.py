@@ -5,30 +5,24 @@ from typing import Any
 from numba import float32, int32
 
 from rest_lsp.engine.backend import TOP_K
+from rest_lsp.engine.compiling import kernel
 from rest_lsp.engine.cpu import tiles
-from rest_lsp.engine.cpu.machine import exp, floats, ints, kernel, larger, nearest, octets
-from rest_lsp.engine.cpu.tiles import CODED_BYTES, GROUP, INT8, INTEGER_INPUTS, PANEL
+from rest_lsp.engine.cpu.machine import exp, floats, ints, larger, nearest, octets
+from rest_lsp.engine.cpu.tiles import GROUP, INPUT_GROUP_BYTES, INT8, INTEGER_INPUTS, PANEL
 
 _BLOCK = 128  # logits skipped at once when none of them can be among the likeliest
 
 
 @kernel()
-def takes_coded_rows(matrix: Any) -> bool:
+def takes_int8_rows(matrix: Any) -> bool:
     return INTEGER_INPUTS and matrix.kind == INT8
 
 
 @kernel()
-def product(
-    matrix: Any,
-    panel: int,
-    ahead: int,
-    rows: int,
-    x: int,
-    stride: int,
-    out: int,
-    pitch: int,
-    add: int,
-) -> None:
+def matmul(
+    matrix: Any, panel: int, ahead: int,
+    rows: int, x: int, stride: int, out: int, pitch: int, add: int,
+) -> None:  # fmt: skip
     """`stride` and `pitch` are the bytes between rows of `x` and of `out`."""
     weights, depth = matrix.address + panel * matrix.panel_bytes, matrix.depth
     if matrix.kind == tiles.BFLOAT16:
@@ -50,7 +44,7 @@ def _sum_of_squares(x: Any, size: int) -> Any:
 
 
 @kernel()
-def normalize(source: int, weights: int, target: int, size: int, eps: float) -> None:
+def rms_norm(source: int, weights: int, target: int, size: int, eps: float) -> None:
     x, weight, out = floats(source), floats(weights), floats(target)
     scale = float32((_sum_of_squares(x, size) / size + eps) ** -0.5)
     for i in range(size):
@@ -58,11 +52,11 @@ def normalize(source: int, weights: int, target: int, size: int, eps: float) -> 
 
 
 @kernel()
-def encode_row(source: int, target: int, size: int) -> None:
+def quantize_row(source: int, target: int, size: int) -> None:
     """Rounds a row to int8 with its own scales, so other rows have no say in its result."""
     for group in range(size // GROUP):
         x, bits = floats(source + 4 * GROUP * group), ints(source + 4 * GROUP * group)
-        address = target + CODED_BYTES * group
+        address = target + INPUT_GROUP_BYTES * group
         # Magnitudes order as their bits do, and an integer maximum vectorises.
         peak_bits = int32(1 << 24)
         for i in range(GROUP):
@@ -79,7 +73,7 @@ def encode_row(source: int, target: int, size: int) -> None:
 
 
 @kernel()
-def activate(gates_and_ups: int, rows: int, target: int, stride: int) -> None:
+def swiglu(gates_and_ups: int, rows: int, target: int, stride: int) -> None:
     """SiLU(gate) * up, from [rows, 2, PANEL]."""
     for row in range(rows):
         both, out = floats(gates_and_ups + 8 * PANEL * row), floats(target + stride * row)
@@ -104,15 +98,13 @@ def _sum_of_exponentials(x: Any, size: int, peak: Any) -> Any:
 
 
 @kernel()
-def likeliest(logits: int, vocab: int, top_ids: int, top_probabilities: int) -> None:
+def top_k(logits: int, vocab: int, top_ids: int, top_probabilities: int) -> None:
     x, ids, best = floats(logits), ints(top_ids), floats(top_probabilities)
     for rank in range(TOP_K):
         ids[rank], best[rank] = 0, -3e38
     for first in range(0, vocab, _BLOCK):
-        if (
-            first + _BLOCK <= vocab
-            and maximum(floats(logits + 4 * first), _BLOCK) <= best[TOP_K - 1]
-        ):
+        block = floats(logits + 4 * first)
+        if first + _BLOCK <= vocab and maximum(block, _BLOCK) <= best[TOP_K - 1]:
             continue
         for token in range(first, min(first + _BLOCK, vocab)):
             rank = TOP_K

@@ -13,6 +13,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
+from rest_lsp.engine.compiling import kernel
 from rest_lsp.engine.cpu.machine import (
     AVX2,
     AVX512,
@@ -22,7 +23,6 @@ from rest_lsp.engine.cpu.machine import (
     I64,
     VNNI,
     call,
-    kernel,
     operation,
 )
 
@@ -35,7 +35,7 @@ GROUP = 32
 """int8 values share a scale in groups of this many inputs."""
 GROUP_BYTES = PANEL * (GROUP + 4)
 """A group in a panel: [GROUP / 4, PANEL, 4] weights plus 128, then PANEL float32 scales."""
-CODED_BYTES = GROUP + 8
+INPUT_GROUP_BYTES = GROUP + 8
 """A group in an int8 input row: the values, their float32 scale, and -128 times their sum."""
 
 INTEGER_INPUTS = AVX2
@@ -106,7 +106,7 @@ class _Tile:
 
     def int8_integer_step(self, w: Any, step: Any) -> None:
         b = self.b
-        groups = [b.add(address, b.mul(step, I64(CODED_BYTES))) for address in self.inputs]
+        groups = [b.add(address, b.mul(step, I64(INPUT_GROUP_BYTES))) for address in self.inputs]
         # VNNI wants unsigned weights; the start value takes their offset back out.
         starts = (self.load(I32, group, GROUP + 4) if VNNI else I32(0) for group in groups)
         dots = [self.spread(start) for start in starts]
@@ -184,16 +184,9 @@ def _tiles(step: Callable[..., None], inputs: int, size: int, most_rows: int = T
                 tile.store(out, out_stride, add)
 
     def multiply(
-        rows: int,
-        x: int,
-        x_stride: int,
-        panel: int,
-        depth: int,
-        out: int,
-        out_stride: int,
-        add: int,
-        ahead: int,
-    ) -> None:
+        rows: int, x: int, x_stride: int, panel: int, depth: int,
+        out: int, out_stride: int, add: int, ahead: int,
+    ) -> None:  # fmt: skip
         """Any number of rows by one panel. Prefetches a panel's worth from `ahead`."""
         tiles = (rows + most_rows - 1) // most_rows
         for tile in range(tiles):

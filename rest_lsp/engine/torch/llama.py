@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from rest_lsp.engine.shape import Shape
+from rest_lsp.engine.shape import Parts, Shape
 from rest_lsp.engine.torch.linear import FourBitLinear, Linear
 from rest_lsp.engine.torch.memory import MemoryPlan
 from rest_lsp.progress import Progress, silent
@@ -24,7 +25,7 @@ Attend = Callable[[int, Tensor], Tensor]
 class Layer:
     attention_norm: Tensor
     qkv: Linear
-    output: Linear
+    out: Linear
     mlp_norm: Tensor
     gate_up: Linear
     down: Linear
@@ -34,16 +35,19 @@ class Llama:
     def __init__(
         self, shape: Shape, read: ReadWeight, plan: MemoryPlan, progress: Progress = silent
     ) -> None:
-        """Reads one tensor at a time, so neither the host nor the device holds a second copy."""
+        """Reads one layer at a time, so neither the host nor the device holds a second copy."""
         self.shape = shape
-        table = (shape.vocab, shape.hidden)
-        self.embedding = read("model.embed_tokens.weight", table)
-        self.head = Linear(self.embedding if shape.tied_head else read("lm_head.weight", table))
-        self.norm = read("model.norm.weight", (shape.hidden,))
+        outer = _stacked(shape.outer_weights(), read)
+        self.embedding, self.norm = outer["embedding"], outer["final_norm"]
+        self.head = Linear(outer.get("head", self.embedding))
         self.device, self.dtype = self.embedding.device, self.embedding.dtype
         self.layers = []
+        linear = FourBitLinear if plan.four_bit else Linear
         for index in range(shape.layers):
-            self.layers.append(_read_layer(shape, read, index, plan.four_bit))
+            weights = _stacked(shape.layer_weights(index), read)
+            qkv = linear(weights.pop("qkv"), weights.pop("qkv_bias", None))
+            rest: dict[str, Any] = {n: linear(w) if w.ndim == 2 else w for n, w in weights.items()}
+            self.layers.append(Layer(qkv=qkv, **rest))
             progress("Loading the model", index + 1, shape.layers)
         # With the sines signed, a rotation is x * cos + (x with its halves swapped) * sin.
         cos, sin = shape.rotary_tables(plan.max_length)
@@ -54,7 +58,7 @@ class Llama:
         x = functional.embedding(tokens, self.embedding)  # [rows, hidden]
         for index, layer in enumerate(self.layers):
             qkv = layer.qkv(self._normed(x, layer.attention_norm))
-            layer.output.add_to(x, attend(index, qkv))
+            layer.out.add_to(x, attend(index, qkv))
             gate, up = layer.gate_up(self._normed(x, layer.mlp_norm)).chunk(2, dim=-1)
             layer.down.add_to(x, functional.silu(gate) * up)
         return x
@@ -66,26 +70,9 @@ class Llama:
         return functional.rms_norm(x, weight.shape, weight, self.shape.norm_eps)
 
 
-def _read_layer(shape: Shape, read: ReadWeight, index: int, four_bit: bool) -> Layer:
-    def stacked(heights: dict[str, int], suffix: str, *width: int) -> Tensor:
-        parts = [
-            read(f"model.layers.{index}.{name}.{suffix}", (height, *width))
-            for name, height in heights.items()
-        ]
-        return torch.cat(parts) if len(parts) > 1 else parts[0]
+def _stacked(weights: dict[str, Parts], read: ReadWeight) -> dict[str, Tensor]:
+    def stack(parts: Parts) -> Tensor:
+        tensors = [read(name, size) for name, size in parts.items()]
+        return torch.cat(tensors) if len(tensors) > 1 else tensors[0]
 
-    def linear(heights: dict[str, int], width: int, bias: bool = False) -> Linear:
-        kind = FourBitLinear if four_bit else Linear
-        return kind(stacked(heights, "weight", width), stacked(heights, "bias") if bias else None)
-
-    hidden, inner = shape.hidden, shape.intermediate
-    queries, keys = shape.heads * shape.head_dim, shape.kv_heads * shape.head_dim
-    qkv = {"self_attn.q_proj": queries, "self_attn.k_proj": keys, "self_attn.v_proj": keys}
-    return Layer(
-        attention_norm=stacked({"input_layernorm": hidden}, "weight"),
-        qkv=linear(qkv, hidden, shape.qkv_bias),
-        output=linear({"self_attn.o_proj": hidden}, queries),
-        mlp_norm=stacked({"post_attention_layernorm": hidden}, "weight"),
-        gate_up=linear({"mlp.gate_proj": inner, "mlp.up_proj": inner}, hidden),
-        down=linear({"mlp.down_proj": hidden}, inner),
-    )
+    return {name: stack(parts) for name, parts in weights.items()}

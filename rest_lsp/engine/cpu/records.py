@@ -12,18 +12,18 @@ MATRIX = _record("address kind panels panel_bytes depth")
 LAYER = _record(
     "attention_norm mlp_norm qkv_bias", qkv=MATRIX, out=MATRIX, gate_up=MATRIX, down=MATRIX
 )
-"""The entry after the last layer holds the final norm as `attention_norm` and the head as `qkv`."""
 
-PLAN = _record(
+STATE = _record(
     # Sizes. Activation buffers are float32 [rows, stride].
     "vocab hidden layers heads kv_heads head_dim length threads stride logits_stride "
     # Addresses.
-    "residual normed qkv attended activated coded logits scratch scratch_bytes "
-    "cosines sines top_ids top_probabilities parents depths",
+    "residual normed qkv attended activated quantized logits scratch scratch_bytes "
+    "cosines sines top_ids top_probabilities parents depths final_norm",
+    head=MATRIX,
     norm_eps=np.float64,
 )
 
-PASS = _record("rows start cache with_logits")
+BATCH = _record("rows start cache with_logits")
 """`cache` is a slot: float32 [layers, 2, kv_heads, length * padded head_dim].
 
 A head's keys are [length / PANEL, head_dim, PANEL] and its values [head_dim / PANEL, length,

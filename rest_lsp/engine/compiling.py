@@ -1,0 +1,47 @@
+"""How kernels are compiled, and where numba keeps them."""
+
+import hashlib
+import inspect
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numba
+
+from rest_lsp.errors import UserError
+from rest_lsp.state import private_folder
+
+
+def kernel(**options: Any) -> Callable[[Any], Any]:
+    """Compiles code that never allocates, raises or holds the GIL, for other kernels to call."""
+    defaults = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "fastmath": False}
+    return numba.njit(nogil=True, error_model="numpy", _nrt=False, **defaults | options)
+
+
+def entry_point(function: Any) -> Any:
+    """A kernel that Python calls."""
+    return cached(kernel(no_cpython_wrapper=False)(function))
+
+
+def cached(compiled: Any) -> Any:
+    """Keeps a function's machine code on disk, named after all the source that it may come from.
+
+    numba notices a change in the function's own file, but not in the kernels and constants it uses.
+    """
+    compiled.py_func.__qualname__ += "_" + _digest(Path(inspect.getfile(compiled.py_func)).parent)
+    try:
+        compiled.enable_caching()
+    except RuntimeError:  # The install and the user's cache folder are both read-only.
+        with suppress(UserError):
+            numba.config.CACHE_DIR = str(private_folder("kernels"))
+            compiled.enable_caching()
+    return compiled
+
+
+@cache
+def _digest(package: Path) -> str:
+    engine = Path(__file__).parent
+    files = sorted({*package.glob("*.py"), *engine.glob("cpu/*.py"), engine / "backend.py"})
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:12]
