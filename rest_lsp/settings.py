@@ -57,6 +57,7 @@ class Settings:
     disabled_languages: tuple[str, ...] = _setting((), "Language ids that get no suggestions.")
     completion_menu: bool = _setting(False, "Also answer textDocument/completion.")
     daemon: bool = _setting(True, "Share one model between windows.")
+    linger_s: float = _setting(300.0, "Keep the daemon after its last window closes.", most=10**7)
     idle_unload_s: float = _setting(900.0, "Free an idle model's memory; 0 is never.", most=10**7)
 
     @property

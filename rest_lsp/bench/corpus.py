@@ -73,7 +73,7 @@ def _build(
             began, sized = time.perf_counter(), replace(recipe, size=size)
             build_corpus(model, source, sized, local_workers(jobs), name=name, progress=progress)
             seconds = time.perf_counter() - began
-        built = snapshots[name] = Corpora(model.tokenizer).snapshots()[name]
+        built = snapshots[name] = Corpora(model.tokenizer).snapshots[name]
         row: Row = {
             "corpus": name,
             "tokens": built.token_count,

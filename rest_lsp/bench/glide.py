@@ -146,7 +146,7 @@ def _measure(
             if scorer:
                 variant.hits += [hit for hit in scorer.hits[: len(run.tokens)] if hit is not None]
             if variant.memory:
-                variant.memory.remember(case.prompt, run.tokens)
+                variant.memory.add_output(case.prompt, run.tokens)
     if not any(run.tokens for run in compared[0].runs):
         raise UserError("The model wrote nothing for these cases. Ask for more of them.")
     return [_row(variant, compared[0]) for variant in compared]

@@ -16,9 +16,8 @@ from rest_lsp.bench.support.options import Repositories, benchmark
 from rest_lsp.bench.support.report import Report, Row
 from rest_lsp.bench.support.scratch import scratch_home, write_tree
 from rest_lsp.completion.completer import Completer
-from rest_lsp.completion.cursor import Cursor
-from rest_lsp.completion.planning import Document, Planner
-from rest_lsp.completion.prompt import Budget, PromptBuilder
+from rest_lsp.completion.document_prompt import DocumentPrompt
+from rest_lsp.completion.prompt import PromptBuilder
 from rest_lsp.completion.request import Request
 from rest_lsp.context.buffer import Buffer
 from rest_lsp.context.repository import RepositoryContext
@@ -95,12 +94,8 @@ class Trial:
 
     def prompt(self, request: Request, settings: Settings) -> str:
         length = self._engine.max_length if self._engine else self._model.max_positions
-        planner = Planner(PromptBuilder(self._model, length), self.index, self.context)
-        document = Document(settings, planner.path_of(request.buffer), ())
-        cursor = Cursor.at(request.buffer, request.offset)
-        budget = Budget.of(settings, self._model, length)
-        ids = planner.prompt(document, request, request.buffer, cursor, budget).ids
-        return self._model.tokenizer.decode(ids)
+        document = DocumentPrompt(PromptBuilder(self._model, length), self.context, settings)
+        return self._model.tokenizer.decode(document.for_key(request, lambda ids: 0).ids)
 
     def suggestion(self, request: Request, settings: Settings) -> str:
         """What accepting would put after the cursor."""

@@ -1,5 +1,6 @@
 """What drafting costs when no draft is ever right: random tokens are forced as the output."""
 
+from collections.abc import Sequence
 from itertools import islice
 
 import numpy as np
@@ -10,9 +11,11 @@ from rest_lsp.bench.support.report import Report
 from rest_lsp.corpus.library import Corpora
 from rest_lsp.drafting.drafter import prepare
 from rest_lsp.drafting.memory import DraftMemory
+from rest_lsp.engine.backend import Verdict
 from rest_lsp.engine.engine import Engine
 from rest_lsp.engine.load import load_engine
 from rest_lsp.engine.proposer import Proposer
+from rest_lsp.engine.sampling import GREEDY, choose
 from rest_lsp.engine.tree import Ids
 from rest_lsp.models.resolve import open_model
 from rest_lsp.progress import Progress
@@ -51,8 +54,9 @@ def overhead(
 
 
 def _pass_times(engine: Engine, case: Case, proposer: Proposer | None, noise: Ids) -> list[float]:
-    steps = engine.generate(
-        case.prompt, max_tokens=_TOKENS, proposer=proposer, allowed=lambda done: noise[len(done)]
-    )
+    def chooser(done: Sequence[int], verdict: Verdict, row: int) -> tuple[int, float]:
+        return choose(verdict.logits(row), GREEDY, 0.0, noise[len(done)])
+
+    steps = engine.generate(case.prompt, max_tokens=_TOKENS, proposer=proposer, chooser=chooser)
     # The first pass continues real text, where drafts do not fail.
     return [step.milliseconds for step in islice((s for s in steps if s.tokens), 1, None)]

@@ -159,7 +159,7 @@ def _record(
         )
         # An answer that never ends is a loop that the stop rules missed, such as counting upwards.
         if len(run.tokens) < MAX_TOKENS:
-            memory.remember(prompt, run.tokens)
+            memory.add_output(prompt, run.tokens)
             answers.append(Answer(prompt, run.tokens, run.steps))
     if not any(answer.tokens for answer in answers):
         raise UserError(

@@ -19,7 +19,7 @@ from rest_lsp.bench.support.scratch import scratch_home, write_tree
 from rest_lsp.bench.support.service import own_service
 from rest_lsp.bench.support.typist import Exercise, Typist, exercises
 from rest_lsp.completion.cursor import Cursor
-from rest_lsp.completion.planning import Document, Planner
+from rest_lsp.completion.document_prompt import DocumentPrompt
 from rest_lsp.completion.prompt import Budget, Plan, PromptBuilder
 from rest_lsp.completion.request import Request
 from rest_lsp.context.buffer import Buffer
@@ -176,7 +176,8 @@ def replay(
     def ask(typed: str, shown: str) -> Press:
         before = exercise.before + typed
         buffer = Buffer("", None, language_of(exercise.path), before + exercise.after)
-        prompt = builder.build(plan, buffer, Cursor.at(buffer, len(before)), budget, fresh=True)
+        cursor = Cursor.of(Request(buffer, len(before)))
+        prompt = builder.build(plan, buffer, cursor, budget, fresh=True)
         assert prompt
         output = prompt.typed.decode(errors="ignore") + shown
         tokens = 1 + len(model.tokenizer.encode(output))
@@ -193,21 +194,19 @@ def first_plans(
 ) -> list[Plan]:
     """The anchor and the repository context that the service starts each function with."""
     builder = PromptBuilder(model, _LLAMA_LENGTH)
-    budget = Budget.of(settings, model, _LLAMA_LENGTH)
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as home:
         with scratch_home(Path(home)):
             index = WorkspaceIndex(copy, model.tokenizer)
         index.update()
         context = RepositoryContext(index, model.tokenizer)
         context.refresh()
-        planner, plans = Planner(builder, index, context), []
+        plans = []
         for it in chosen:
             buffer = Buffer(
                 it.path, index.root / it.path, language_of(it.path), it.before + it.after
             )
-            request, cursor = Request(buffer, len(it.before)), Cursor.at(buffer, len(it.before))
-            document = Document(settings, it.path, ())
-            plans.append(planner.choose(document, request, buffer, cursor, budget))
+            document = DocumentPrompt(builder, context, settings)
+            plans.append(document.choose(Request(buffer, len(it.before))))
         return plans
 
 

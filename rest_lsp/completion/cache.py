@@ -3,14 +3,7 @@
 from collections import deque
 from dataclasses import dataclass, replace
 
-from rest_lsp.completion.cursor import (
-    REACH,
-    Cursor,
-    Insertion,
-    as_the_model_sees,
-    for_the_editor,
-    plain_text,
-)
+from rest_lsp.completion.cursor import REACH, Cursor, Insertion
 from rest_lsp.completion.fitting import Ending, Fitter
 from rest_lsp.completion.request import Request, Suggestion
 
@@ -20,7 +13,7 @@ _COMPARED = REACH // 2
 
 
 @dataclass(frozen=True)
-class Entry:
+class Suggested:
     cursor: Cursor
     insertion: Insertion
     accepted_lines: int = 0  # lines above that were accepted one after another
@@ -30,9 +23,9 @@ class SuggestionCache:
     """The recent suggestions of one document."""
 
     def __init__(self) -> None:
-        self._entries: deque[Entry] = deque(maxlen=_ENTRIES)
+        self._entries: deque[Suggested] = deque(maxlen=_ENTRIES)
 
-    def add(self, entry: Entry) -> None:
+    def add(self, entry: Suggested) -> None:
         self._entries.appendleft(entry)
 
     def find(self, cursor: Cursor) -> Insertion | None:
@@ -101,7 +94,6 @@ def rebase(
     if old_request.selected:
         return None  # the menu has moved on, and the editor will ask again
     new_request = Request(replace(old_request.buffer, text=new_text), new_offset)
-    old, new = (Cursor.at(*as_the_model_sees(request)) for request in (old_request, new_request))
-    insertion = Insertion(plain_text(suggestion.text), old_request.offset - suggestion.start)
-    rest = carry(insertion, old, new)
-    return None if rest is None else for_the_editor(rest, new_request)
+    insertion = Insertion(suggestion.text, old_request.offset - suggestion.start)
+    rest = carry(insertion, Cursor.of(old_request), Cursor.of(new_request))
+    return new_request.suggestion(rest.text, rest.erase) if rest else None

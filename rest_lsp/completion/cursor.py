@@ -1,16 +1,13 @@
-"""The text around the cursor, free of the editor's line ends and byte order mark."""
+"""The text around the cursor."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
-from rest_lsp.completion.request import Request, Suggestion
-from rest_lsp.context.buffer import Buffer
-from rest_lsp.languages import canonical
+from rest_lsp.completion.request import Request
 
 REACH = 2000  # characters that the text rules can see on either side
 _CLOSING_ONLY = re.compile(r"""[\s)\]}>"'`;:,]*""")
-_LINE_END = re.compile(r"\r\n?|\n")
 
 
 @dataclass(frozen=True)
@@ -29,7 +26,8 @@ class Cursor:
     language: str
 
     @classmethod
-    def at(cls, buffer: Buffer, offset: int) -> "Cursor":
+    def of(cls, request: Request) -> "Cursor":
+        buffer, offset = request.buffer, request.offset
         before = buffer.text[max(0, offset - REACH) : offset]
         return cls(offset, before, buffer.text[offset : offset + REACH], buffer.language)
 
@@ -70,34 +68,6 @@ def indentation(line: str) -> str:
 
 def indent_width(line: str) -> int:
     return len(indentation(line).expandtabs(4))
-
-
-def plain_text(text: str) -> str:
-    text = text.removeprefix("\ufeff")
-    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
-
-
-def plain_buffer(buffer: Buffer) -> Buffer:
-    return replace(buffer, text=plain_text(buffer.text), language=canonical(buffer.language))
-
-
-def as_the_model_sees(request: Request) -> tuple[Buffer, int]:
-    """The buffer in LF text, with the menu's selected item in place, and the cursor in it."""
-    text, offset = request.buffer.text, request.offset
-    if selected := request.selected:
-        text = text[: selected.start] + selected.text + text[selected.end :]
-        offset = selected.start + len(selected.text)
-    return plain_buffer(replace(request.buffer, text=text)), len(plain_text(text[:offset]))
-
-
-def for_the_editor(insertion: Insertion, request: Request) -> Suggestion:
-    """The inverse of `as_the_model_sees`, for what the model wrote."""
-    text, offset = request.buffer.text, request.offset
-    line_end = _LINE_END.search(text, offset) or _LINE_END.search(text)
-    inserted = insertion.text.replace("\n", line_end.group() if line_end else "\n")
-    if selected := request.selected:
-        return Suggestion(selected.text + inserted, selected.start, selected.end)
-    return Suggestion(inserted, offset - insertion.erase, offset)
 
 
 def _filled(lines: list[str]) -> list[str]:

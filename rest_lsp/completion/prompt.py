@@ -76,8 +76,8 @@ class Prompt:
 
 class PromptBuilder:
     def __init__(self, model: Model, max_length: int) -> None:
-        self._model = model
-        self._max_length = max_length
+        self.model = model
+        self.max_length = max_length
         self.healer = _healer_of(model.tokenizer)
         self._encode_piece = lru_cache(maxsize=8192)(model.tokenizer.encode)
         self._frame = lru_cache(maxsize=16)(self._build_frame)
@@ -87,7 +87,7 @@ class PromptBuilder:
         ids: list[int] = []
         for piece in _PIECE.findall(text):
             short = len(piece) <= _LONGEST_KEPT
-            encode = self._encode_piece if short else self._model.tokenizer.encode
+            encode = self._encode_piece if short else self.model.tokenizer.encode
             ids += encode(piece, start=start and not ids)
         return ids
 
@@ -98,7 +98,7 @@ class PromptBuilder:
         start = max(0, offset - budget.prefix * _LONGEST_TOKEN)
         ids = self.encode(text[start:offset], start=True)
         if start or len(ids) > budget.prefix * 0.85:
-            kept = self._model.tokenizer.to_bytes(ids[-int(budget.prefix * _FRESH_SHARE) - 1 :])
+            kept = self.model.tokenizer.to_bytes(ids[-int(budget.prefix * _FRESH_SHARE) - 1 :])
             start = max(start, offset - len(kept.decode(errors="ignore")))
             # Only a line too long for the window is entered in its middle.
             start = text.find("\n", start, (start + offset) // 2) + 1 or start
@@ -139,11 +139,11 @@ class PromptBuilder:
     ) -> tuple[list[int], list[int]]:
         """The tokens before and after the prefix."""
         suffix_ids = self._whole_lines(self.encode(suffix), budget.suffix)
-        room = self._max_length - budget.prefix - budget.output
+        room = self.max_length - budget.prefix - budget.output
         # Snippets come least useful first. The path goes last of all.
         choices = [(plan.files[i:], plan.path) for i in range(len(plan.files) + 1)] + [((), "")]
         for files, path in choices:
-            ids = self._model.layout.build(
+            ids = self.model.layout.build(
                 [_PREFIX],
                 suffix_ids,
                 path=path,
@@ -159,6 +159,6 @@ class PromptBuilder:
     def _whole_lines(self, ids: Sequence[int], size: int) -> list[int]:
         if len(ids) <= size:
             return list(ids)
-        pieces = self._model.tokenizer.pieces
+        pieces = self.model.tokenizer.pieces
         end = next((i for i in range(size, size // 2, -1) if b"\n" in pieces[ids[i - 1]]), size)
         return list(ids[:end])

@@ -1,17 +1,12 @@
-"""What is asked and what is answered. Offsets count code points of the editor's own text."""
+"""What is asked and what is answered. Offsets count code points of the buffer's text."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from rest_lsp.context.buffer import Buffer
+from rest_lsp.context.buffer import Buffer, TextEdit
 
 
-@dataclass(frozen=True)
-class Selected:
-    """The item chosen in the editor's completion menu: it would replace [start, end)."""
-
-    start: int
-    end: int
-    text: str
+class Selected(TextEdit):
+    """The item chosen in the editor's completion menu."""
 
 
 @dataclass(frozen=True)
@@ -23,10 +18,23 @@ class Request:
     earlier_cells: tuple[str, ...] = ()
     open_buffers: tuple[Buffer, ...] = ()
 
+    def after(self, edit: TextEdit) -> "Request":
+        offset = edit.start + len(edit.text)
+        return replace(self, buffer=self.buffer.edited(edit), offset=offset, selected=None)
+
+    def with_selection_accepted(self) -> "Request":
+        return self.after(self.selected) if self.selected else self
+
+    def suggestion(self, text: str, erase: int) -> "Suggestion":
+        """Text for the cursor of `with_selection_accepted`, as an edit to this buffer."""
+        if selected := self.selected:
+            return Suggestion(selected.text + text, selected.start, selected.end)
+        return Suggestion(text, self.offset - erase, self.offset)
+
 
 @dataclass(frozen=True)
 class Suggestion:
-    """Replaces [start, end), on the cursor's line, with `text` in the buffer's line ends.
+    """Replaces [start, end), on the cursor's line, with `text`.
 
     What it replaces before the cursor is a prefix of `text`, unless that is indentation
     which the suggestion changes.
@@ -47,6 +55,7 @@ class Result:
     prefill_ms: float = 0.0
     decode_ms: float = 0.0
     cached: bool = False  # served with no model pass
+    reason: str = ""  # why the document gets no suggestions at all
 
     def count_pass(self, emitted: int, read: int, milliseconds: float) -> None:
         self.steps += bool(emitted)

@@ -1,9 +1,9 @@
-"""Repository context for one project, kept up to date and kept steady."""
+"""Repository context for one project, kept up to date."""
 
 import threading
+from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import TypeVar
 
 from rest_lsp.context.buffer import Buffer
 from rest_lsp.context.catalog import Outline
@@ -13,25 +13,22 @@ from rest_lsp.context.packing import Packer
 from rest_lsp.context.ranking import guess_names
 from rest_lsp.context.selection import Selection
 from rest_lsp.context.similar import find_similar
-from rest_lsp.context.snippet import Snippet
 from rest_lsp.context.source import LONGEST_TEXT
 from rest_lsp.context.surroundings import Surroundings
 from rest_lsp.context.syntax import family_of
 from rest_lsp.indexing.selection import is_private
 from rest_lsp.indexing.skips import content_skip_reason
 from rest_lsp.indexing.workspace import WorkspaceIndex
-from rest_lsp.languages import canonical
 from rest_lsp.models.tokenizer import Tokenizer
 
 _MOST_BUFFERS = 16
-
-Value = TypeVar("Value")
 
 
 class RepositoryContext:
     """Any thread may call any method."""
 
     def __init__(self, index: WorkspaceIndex | None, tokenizer: Tokenizer) -> None:
+        self.root = index.root if index else None
         self._index = index
         self._count_tokens = lru_cache(maxsize=8192)(lambda text: len(tokenizer.encode(text)))
         self._files = Files(index)
@@ -40,17 +37,17 @@ class RepositoryContext:
         self._closed = False
         self._refreshes = 0
         self._current = ""  # the path of the last request
-        self._selections: dict[str, Selection] = {}
+        self._changes: Counter[str] = Counter()  # by path, and under "" for all paths
         self._edits = RecentEdits()
         self._last_texts: dict[str, str] = {}
-        self._unsubscribe = index.subscribe(self._follow) if index else None
+        self._unsubscribe = index.subscribe(self._changed) if index else None
 
     def refresh(self) -> None:
         """Reads the indexed files that it lacks. `select` meanwhile answers from those read."""
         paths = set(self._index.paths()) if self._index else set()
         with self._lock:
             known = set(self._files.saved)
-        self._follow(sorted(paths - known), sorted(known - paths))
+        self._read(sorted(paths ^ known))
         self._refreshes += paths != known
 
     def close(self) -> None:
@@ -58,16 +55,24 @@ class RepositoryContext:
             if self._unsubscribe and not self._closed:
                 self._unsubscribe()
             self._closed = True
-            self._files, self._selections, self._last_texts = Files(None), {}, {}
+            self._files, self._last_texts = Files(None), {}
+
+    def changes_outside(self, buffer: Buffer) -> int:
+        """Grows whenever the index takes in a change to another file."""
+        path = self._relative(buffer)
+        with self._lock:
+            return self._changes[""] - self._changes[path]
 
     def note_edit(self, buffer: Buffer) -> None:
         path = self._relative(buffer)
         with self._lock:
-            earlier = self._last_texts.get(buffer.uri)
+            earlier = self._last_texts.pop(buffer.uri, None)
             if earlier is None and self._index:
                 earlier = self._index.text(path)
             self._edits.note(path, buffer.text if earlier is None else earlier, buffer.text)
-            _remember(self._last_texts, buffer.uri, buffer.text)
+            self._last_texts[buffer.uri] = buffer.text
+            if len(self._last_texts) > _MOST_BUFFERS:
+                del self._last_texts[next(iter(self._last_texts))]
 
     def select(
         self,
@@ -78,10 +83,9 @@ class RepositoryContext:
         earlier_cells: Sequence[str] = (),
         budget_tokens: int,
         visible_from: int = 0,
-    ) -> list[Snippet]:
-        """What to put before the file, most useful last. The budget includes path headers."""
-        if budget_tokens <= 0:
-            return []
+        current: Selection | None = None,
+    ) -> Selection:
+        """What to put before the file: `current` while it serves. The budget includes headers."""
         cells = "".join(f"{cell}\n" for cell in earlier_cells)
         before = cells + buffer.text[:offset]
         start = before.rfind("\n", 0, max(0, len(before) - LONGEST_TEXT // 2)) + 1
@@ -99,14 +103,11 @@ class RepositoryContext:
             source, catalog = self._files.overlays[path], self._files.catalogs[family]
             cursor = Surroundings(source, before, visible_from, catalog, self._files.load)
             edits = self._edits.outside(path, range(cursor.first_visible_line, cursor.line + 20))
-            serials = [edit.serial for edit in edits]
-            asked_with = (path, family, budget_tokens, cells, serials, self._refreshes)
+            packed_from = ([edit.serial for edit in edits], self._refreshes)
             typed = cursor.typed if cursor.typed_is_new else ""
             state = (self._files.version, visible_from, cursor.line, cursor.tokens, typed)
 
-            kept = self._selections.get(buffer.uri)
-            if kept and kept.asked_with != asked_with:
-                kept = None
+            kept = current if current and current.packed_from == packed_from else None
             if not kept or kept.judged_at != state:
                 open_paths = sorted(p for p in texts if p in catalog.entries)
                 similar = find_similar(cursor, open_paths)
@@ -114,12 +115,16 @@ class RepositoryContext:
                 if not kept or not kept.serves(cursor, guesses):
                     packer = Packer(cursor, self._count_tokens, budget_tokens)
                     kept = packer.pack(guesses, similar, edits, cell_lines)
-                kept.asked_with, kept.judged_at = asked_with, state
-            _remember(self._selections, buffer.uri, kept)
-            return list(kept.snippets)
+                kept.packed_from, kept.judged_at = packed_from, state
+            return kept
 
-    def _follow(self, changed: list[str], removed: list[str]) -> None:
-        for path in [*removed, *changed]:
+    def _changed(self, changed: list[str], removed: list[str]) -> None:
+        self._read(paths := [*removed, *changed])
+        with self._lock:
+            self._changes.update(paths + [""] * len(paths))
+
+    def _read(self, paths: list[str]) -> None:
+        for path in paths:
             if self._closed:
                 return
             with self._reading:
@@ -155,11 +160,4 @@ class RepositoryContext:
 def _family(buffer: Buffer) -> str:
     by_name = family_of_path(buffer.path.name) if buffer.path else ""
     # The name decides where it can, so that a buffer joins the files that it is saved among.
-    return by_name if by_name not in ("", ".ipynb") else family_of(canonical(buffer.language))
-
-
-def _remember(recent: dict[str, Value], uri: str, value: Value) -> None:
-    recent.pop(uri, None)
-    recent[uri] = value
-    if len(recent) > _MOST_BUFFERS:
-        del recent[next(iter(recent))]
+    return by_name if by_name not in ("", ".ipynb") else family_of(buffer.language)

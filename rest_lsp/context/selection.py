@@ -22,8 +22,8 @@ class Selection:
     quotes: list[Snippet]  # those of the snippets that are copied from files
     names: list[str]  # the names in the others
     line: int  # where the cursor was
-    asked_with: tuple[object, ...] = ()  # a change in these replaces it
-    judged_at: tuple[object, ...] = ()  # while these stay the same, it need not be judged again
+    packed_from: object = None  # the recent edits and the readings of the index behind it
+    judged_at: object = None  # while this stays the same, it need not be judged again
 
     def serves(self, cursor: Surroundings, guesses: list[Guess]) -> bool:
         if not self.snippets or abs(cursor.line - self.line) > _NEARBY_LINES:

@@ -29,12 +29,13 @@ class Corpora:
         self._tokenizer, self._budget_ms = tokenizer, budget_ms
         self._folder = home() / "corpora" / _shelf(tokenizer)
         self._stores: dict[str, Store] = {}
-        self._snapshots: dict[str, Snapshot] = {}
+        self.snapshots: dict[str, Snapshot] = {}
         self._by_language: dict[str, Snapshot | None] = {}
+        self.refresh()
 
     def for_language(self, language_id: str) -> Snapshot | None:
-        """Every corpus that serves the language, as one. "" asks for all of them."""
-        snapshots, language = self.snapshots(), canonical(language_id)
+        """Every corpus that serves the language, as one, or all for "". Reads no file."""
+        snapshots, language = self.snapshots, canonical(language_id)
         if language not in self._by_language:
             serving = [s for s in snapshots.values() if _serves(s, language)]
             joined = Snapshot.join(serving, budget_ms=self._budget_ms) if serving else None
@@ -42,12 +43,12 @@ class Corpora:
         return self._by_language[language]
 
     def documents(self, name: str) -> Iterator[NDArray[np.int32]]:
-        if (snapshot := self.snapshots().get(name)) is None:
+        if (snapshot := self.snapshots.get(name)) is None:
             raise UserError(f"This model has no corpus {name!r}. See `rest-lsp corpus list`.")
         return (np.asarray(document.tokens, np.int32) for document in snapshot.documents())
 
-    def snapshots(self) -> dict[str, Snapshot]:
-        """By name, as they are now. Reads manifests, and the headers of new segments."""
+    def refresh(self) -> None:
+        """Reads manifests, and the headers of new segments."""
         stores, snapshots, problems = {}, {}, []
         for folder in _subfolders(self._folder):
             store = stores[folder.name] = self._stores.get(folder.name) or Store(
@@ -61,10 +62,9 @@ class Corpora:
             problems += snapshot.damage
             if snapshot.parts:
                 snapshots[folder.name] = snapshot
-        if snapshots != self._snapshots:
+        if snapshots != self.snapshots:
             self._by_language = {}
-        self._stores, self._snapshots, self.problems = stores, snapshots, problems
-        return snapshots
+        self._stores, self.snapshots, self.problems = stores, snapshots, problems
 
 
 def _serves(snapshot: Snapshot, language: str) -> bool:

@@ -5,10 +5,11 @@ import os
 import socket
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import psutil
 from filelock import FileLock
 
 from rest_lsp.settings import ENGINE_SETTINGS, Settings
@@ -43,6 +44,18 @@ class Address:
     @property
     def pid_file(self) -> Path:
         return self.path.with_suffix(".pid")
+
+    def process(self) -> psutil.Process | None:
+        with suppress(OSError, ValueError, psutil.Error):
+            process = psutil.Process(int(self.pid_file.read_text()))
+            if str(self.path) in process.cmdline():  # the number may be another program's by now
+                return process
+        return None
+
+    def is_suspended(self) -> bool:
+        with suppress(psutil.Error):
+            return bool((process := self.process()) and process.status() == psutil.STATUS_STOPPED)
+        return False
 
     def lock(self) -> FileLock:
         """Held while the socket is made or removed, so that racing windows start one daemon."""

@@ -3,38 +3,50 @@
 import math
 import os
 import time
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
 from urllib.parse import unquote
 
-from rest_lsp.completion import Request, Selected
-from rest_lsp.context.buffer import Buffer
-from rest_lsp.daemon.channel import Message
+from rest_lsp.completion import Request
+from rest_lsp.context.buffer import Buffer, TextEdit
 from rest_lsp.daemon.events import Publish
+from rest_lsp.daemon.messages import Location, Sync
 from rest_lsp.daemon.project import Project
 from rest_lsp.indexing.selection import is_private, is_secret
 from rest_lsp.indexing.skips import holds_secret
 
 RECHECK_S = 2  # how soon a changed ignore rule reaches an open document
+_LONGEST_KEY_HEADER = 1000  # characters
 
 
-@dataclass
-class Held:
-    buffer: Buffer
-    named: Path | None  # as the editor spells it; the buffer's path has its links resolved
+class OpenFile:
     project: Project
-    private: bool = True
-    _excluded: bool = True
-    _rules_read_at: float = -math.inf
 
-    def judge(self) -> None:
+    def __init__(self, buffer: Buffer) -> None:
+        self._named = buffer.path  # as the editor spells it; the buffer's has its links resolved
+        self.buffer = replace(buffer, path=buffer.path and Path(os.path.realpath(buffer.path)))
+        self._holds_key = holds_secret(buffer.text)
+        self._rules_read_at = -math.inf
+        self.read_rules()
+
+    @property
+    def private(self) -> bool:
+        return self._excluded or self._holds_key or self.buffer.language == "dotenv"
+
+    def apply(self, edit: TextEdit) -> None:
+        self.buffer = self.buffer.edited(edit)
+        text, end = self.buffer.text, edit.start + len(edit.text)
+        near = text[max(0, edit.start - _LONGEST_KEY_HEADER) : end + _LONGEST_KEY_HEADER]
+        if self._holds_key or holds_secret(near):
+            self._holds_key = holds_secret(text)
+        self.read_rules()
+
+    def read_rules(self) -> None:
         if time.monotonic() - self._rules_read_at > RECHECK_S:
             self._rules_read_at = time.monotonic()
             # A document of another scheme, such as a diff's old side, still has its file's name.
             name = unquote(self.buffer.uri.partition("?")[0])
-            self._excluded = is_private(self.named) if self.named else is_secret(name)
-        secret = self.buffer.language == "dotenv" or holds_secret(self.buffer.text)
-        self.private = self._excluded or secret
+            self._excluded = is_private(self._named) if self._named else is_secret(name)
 
 
 class Buffers:
@@ -43,51 +55,43 @@ class Buffers:
     def __init__(self, publish: Publish) -> None:
         self.folders: dict[Path, Project] = {}
         self._publish = publish
-        self._held: dict[str, Held] = {}  # the most recently used first
+        self._open: dict[str, OpenFile] = {}  # the most recently used first
 
     def move_to(self, folders: dict[Path, Project]) -> None:
-        if folders == self.folders:
-            return
-        earlier, self._held, self.folders = self._held, {}, folders
-        for uri, held in earlier.items():
-            self._held[uri] = self._hold(held.buffer, held.named)
+        if folders != self.folders:
+            earlier, self._open, self.folders = self._open, {}, folders
+            for file in earlier.values():
+                self._add(file)
 
-    def sync(self, message: Message) -> list[Held]:
-        """Takes the changed texts and the list of open documents. Returns those now closed."""
-        for item in message["changed"]:
-            named = Path(item["path"]) if item["path"] else None
-            held = self._held.get(item["uri"])
-            path = held.buffer.path if held else named and Path(os.path.realpath(named))
-            buffer = Buffer(item["uri"], path, item["language"], item["text"])
-            if held:
-                held.buffer = buffer
-                held.judge()
-            else:
-                self._held[buffer.uri] = self._hold(buffer, named)
-        earlier = self._held
-        self._held = {uri: earlier.pop(uri) for uri in message["open"]}
+    def sync(self, sync: Sync) -> list[OpenFile]:
+        """Returns the documents that are now closed."""
+        for buffer in sync.opened:
+            self._add(OpenFile(buffer))
+        for uri, edit in sync.edits.items():
+            self._open[uri].apply(edit)
+        earlier = self._open
+        self._open = {uri: earlier.pop(uri) for uri in sync.uris}
         return list(earlier.values())
 
-    def request(self, message: Message) -> tuple[Project, Request] | None:
+    def request(self, location: Location) -> tuple[Project, Request] | None:
         """None for a secret or excluded document."""
-        held = self._held[message["uri"]]
-        held.judge()
-        if held.private:
+        others = dict(self._open)
+        file = others.pop(location.uri)
+        file.read_rules()
+        if file.private:
             return None
-        others = [other for other in self._held.values() if other is not held]
-        return held.project, Request(
-            held.buffer,
-            message["offset"],
-            message.get("invoked", False),
-            Selected(*message["selected"]) if message.get("selected") else None,
-            tuple(cell for cell in message.get("earlier_cells", ()) if not holds_secret(cell)),
-            tuple(o.buffer for o in others if o.project is held.project and not o.private),
+        cells = [others.pop(uri) for uri in location.earlier_cells]
+        neighbours = [other for other in others.values() if other.project is file.project]
+        return file.project, Request(
+            file.buffer,
+            location.offset,
+            earlier_cells=tuple(cell.buffer.text for cell in cells if not cell.private),
+            open_buffers=tuple(other.buffer for other in neighbours if not other.private),
         )
 
-    def _hold(self, buffer: Buffer, named: Path | None) -> Held:
-        held = Held(buffer, named, self._project_of(buffer))
-        held.judge()
-        return held
+    def _add(self, file: OpenFile) -> None:
+        file.project = self._project_of(file.buffer)
+        self._open[file.buffer.uri] = file
 
     def _project_of(self, buffer: Buffer) -> Project:
         path = buffer.path
@@ -97,8 +101,8 @@ class Buffers:
             if folder in self.folders:
                 return self.folders[folder]
         # Lone files see only their open neighbours.
-        for held in self._held.values():
-            beside = path and held.buffer.path and held.buffer.path.parent == path.parent
-            if beside and held.project.root is None:
-                return held.project
+        for other in self._open.values():
+            beside = path and other.buffer.path and other.buffer.path.parent == path.parent
+            if beside and other.project.root is None:
+                return other.project
         return Project(None, self._publish)

@@ -2,13 +2,15 @@
 
 import contextlib
 import logging
-from collections.abc import Iterator, Sequence
-from dataclasses import asdict
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
+from rest_lsp.daemon import messages
 from rest_lsp.daemon.address import Address
-from rest_lsp.daemon.channel import Channel, Message
-from rest_lsp.daemon.launch import ask, connect
+from rest_lsp.daemon.channel import Channel
+from rest_lsp.daemon.launch import NO_ANSWER, connect
+from rest_lsp.daemon.messages import Answer, Question
 from rest_lsp.errors import UserError
 from rest_lsp.progress import Progress
 from rest_lsp.settings import Settings
@@ -17,40 +19,43 @@ PATIENCE_S = 10
 
 
 def call(
-    settings: Settings, message: Message, progress: Progress, folders: Sequence[Path] = ()
-) -> Message:
-    """Loads the model, brings the folders' indexes up to date, and then sends one request."""
+    settings: Settings,
+    question: Question[Answer],
+    progress: Progress,
+    root: Path | None = None,
+    sync: messages.Sync | None = None,
+) -> Answer:
+    """Loads the model, brings the index of `root` up to date, and then asks one question."""
     with contextlib.closing(connect(settings, start=False)) as channel:
-        roots = list(map(str, folders))
-        channel.send(
-            {"op": "configure", "settings": asdict(settings), "folders": roots, "editor": False}
-        )
-        _exchange(channel, {"op": "catch_up"}, progress)
-        return _exchange(channel, message, progress)
+        channel.send(messages.Configure(settings, (root,) if root else (), is_editor=False))
+        channel.send(sync or messages.Sync(()))
+        _exchange(channel, messages.CatchUp(), progress)
+        return _exchange(channel, question, progress)
 
 
-def _exchange(channel: Channel, message: Message, progress: Progress) -> Message:
-    channel.send({**message, "id": 1})
-    while reply := channel.receive():
-        if "result" in reply:
-            return dict(reply["result"])
-        if "error" in reply:
-            raise UserError(reply["error"])
-        if reply["event"] == "progress":
-            progress(reply["what"], reply["done"], reply["total"])
-        elif reply["event"] == "notice":
-            logging.getLogger(__name__).warning("%s", reply["message"])
+def _exchange(channel: Channel, question: Question[Answer], progress: Progress) -> Answer:
+    channel.send(question)
+    while message := channel.receive():
+        match message:
+            case messages.Reply():
+                if (answer := question.answer_in(message)) is None:
+                    raise UserError(message.error)
+                return answer
+            case messages.TaskProgress(_, what, done, total):
+                progress(what, done, total)
+            case messages.Notice(text):
+                logging.getLogger(__name__).warning("%s", text)
     raise UserError("The daemon ended before it answered. Run the command again.")
 
 
-def describe_daemons() -> list[Message]:
+def describe_daemons() -> list[dict[str, Any]]:
     described = []
     for address, channel in _running():
         try:
-            if statistics := ask(channel, "statistics", PATIENCE_S):
+            if statistics := channel.ask(messages.Statistics(), PATIENCE_S):
                 described.append({**statistics, "log": str(address.log)})
         except TimeoutError:
-            raise UserError("A daemon does not answer. Run `rest-lsp stop`.") from None
+            raise UserError(NO_ANSWER) from None
     return described
 
 
@@ -59,25 +64,16 @@ def stop_daemons() -> int:
     stopped = 0
     for address, channel in _running():
         try:
-            ask(channel, "stop", PATIENCE_S)
+            channel.ask(messages.Stop(), PATIENCE_S)
             channel.receive(PATIENCE_S)
         except TimeoutError:
-            _kill(address)
+            if not (process := address.process()):
+                lost = f"The daemon at {address.path} neither answers nor can be found."
+                raise UserError(f"{lost} End it by hand.") from None
+            process.kill()
             channel.receive()
         stopped += 1
     return stopped
-
-
-def _kill(address: Address) -> None:
-    import psutil
-
-    with contextlib.suppress(OSError, ValueError, psutil.Error):
-        process = psutil.Process(int(address.pid_file.read_text()))
-        if str(address.path) in process.cmdline():  # the number may be another program's by now
-            return process.kill()
-    raise UserError(
-        f"The daemon at {address.path} neither answers nor can be found. End it by hand."
-    )
 
 
 def _running() -> Iterator[tuple[Address, Channel]]:

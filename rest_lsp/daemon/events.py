@@ -4,15 +4,11 @@ import logging
 import time
 from collections.abc import Callable
 
-from rest_lsp.daemon.channel import Message
+from rest_lsp.daemon.messages import Event, Notice, TaskEnd, TaskProgress
 
-Publish = Callable[[Message], None]
+Publish = Callable[[Event], None]
 
 PROGRESS_INTERVAL_S = 0.2
-
-
-def notice(message: str) -> Message:
-    return {"event": "notice", "message": message}
 
 
 def relay_warnings(publish: Publish) -> None:
@@ -21,7 +17,7 @@ def relay_warnings(publish: Publish) -> None:
     class Relay(logging.Handler):
         def emit(self, record: logging.LogRecord) -> None:
             if record.levelno == logging.WARNING:
-                publish(notice(record.getMessage()))
+                publish(Notice(record.getMessage()))
 
     logging.getLogger("rest_lsp").addHandler(Relay())
 
@@ -42,10 +38,9 @@ class Task:
         now = time.monotonic()
         if self._reported_at is None or now - self._reported_at >= PROGRESS_INTERVAL_S:
             self._reported_at = now
-            progress = {"what": what, "done": done, "total": total}
-            self._publish({"event": "progress", "title": self._title, **progress})
+            self._publish(TaskProgress(self._title, what, done, total))
 
     def end(self) -> None:
         if self.running:
             self._reported_at = None
-            self._publish({"event": "finished", "title": self._title})
+            self._publish(TaskEnd(self._title))

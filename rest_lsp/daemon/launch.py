@@ -10,16 +10,14 @@ from pathlib import Path
 
 import rest_lsp
 from rest_lsp.daemon.address import Address
-from rest_lsp.daemon.channel import Channel, Message
+from rest_lsp.daemon.channel import Channel
+from rest_lsp.daemon.messages import IDENTITY, Identify, Stop
 from rest_lsp.errors import UserError
 from rest_lsp.settings import Settings
 from rest_lsp.state import home
 
-# Raise this when a message changes. `identify` and `stop` never do, so any version can be replaced.
-PROTOCOL = 1
-# Unlike the version number, this also changes with a reinstall from git, and grows on a downgrade.
-INSTALLED = Path(rest_lsp.__file__).stat().st_mtime_ns
 ANSWER_TIMEOUT_S = 30
+NO_ANSWER = "The daemon does not answer. Run `rest-lsp stop`."
 
 # Forking takes the daemon out of the window's process tree, which editors kill on closing it.
 BOOTSTRAP = (
@@ -34,13 +32,6 @@ def connect(settings: Settings, *, start: bool) -> Channel:
     return channel or _serve_here()
 
 
-def ask(channel: Channel, op: str, timeout: float = ANSWER_TIMEOUT_S) -> Message | None:
-    """Puts a question on a new channel. None means that the daemon is gone."""
-    channel.send({"op": op, "id": 0})
-    reply = channel.receive(timeout)
-    return reply.get("result") if reply else None
-
-
 def _connect_to_daemon(settings: Settings, start: bool) -> Channel | None:
     if not hasattr(socket, "AF_UNIX"):
         return None
@@ -52,19 +43,20 @@ def _connect_to_daemon(settings: Settings, start: bool) -> Channel | None:
             return None
         channel = Channel(connection)
         try:
-            daemon = ask(channel, "identify")
-            if daemon and daemon["installed"] >= INSTALLED and daemon["protocol"] == PROTOCOL:
+            daemon = channel.ask(Identify(), ANSWER_TIMEOUT_S)
+            up_to_date = daemon and daemon.installed >= IDENTITY.installed
+            if daemon and up_to_date and daemon.protocol == IDENTITY.protocol:
                 return channel
-            if daemon and daemon["installed"] < INSTALLED and start:
-                ask(channel, "stop")
+            if daemon and not up_to_date and start:
+                channel.ask(Stop(), ANSWER_TIMEOUT_S)
                 channel.receive(ANSWER_TIMEOUT_S)  # its memory is free once it hangs up
         except TimeoutError:
             channel.close()
-            raise UserError("The daemon does not answer. Run `rest-lsp stop`.") from None
+            raise UserError(NO_ANSWER) from None
         channel.close()
         if not start:
             return None
-        if daemon and daemon["installed"] >= INSTALLED:
+        if up_to_date:
             raise UserError("rest-lsp was upgraded. Restart the language server.")
     raise UserError(f"The daemon ends as soon as it starts. See {address.log}.")
 

@@ -13,6 +13,8 @@ from rest_lsp.daemon.address import Address
 from rest_lsp.daemon.events import relay_warnings
 from rest_lsp.daemon.service import Service
 
+CHECK_S = 0.5
+
 
 def main(descriptor: int, path: str) -> None:
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
@@ -23,18 +25,22 @@ def main(descriptor: int, path: str) -> None:
     address = Address(Path(path))
     listener = socket.socket(fileno=descriptor)
     listener.set_inheritable(False)
-    address.pid_file.write_text(str(os.getpid()))
+    own_socket = address.path.stat()
+    with contextlib.suppress(OSError):  # suggestions need no room on the disk
+        address.pid_file.write_text(str(os.getpid()))
     service = Service()
     relay_warnings(service.publish)
-    signal.signal(signal.SIGTERM, lambda *_: service.stop())
+    signal.signal(signal.SIGTERM, lambda *_: service.stopped.set())
     threading.Thread(target=accept, args=(listener, service), daemon=True).start()
-    service.wait_until_unneeded()
+    # Once its socket is gone, nobody could find the daemon, and a second one would start.
     with contextlib.suppress(OSError):
-        # If the state folder was wiped meanwhile, these files are gone or a successor's.
-        if address.pid_file.read_text() == str(os.getpid()):
-            with address.lock():
-                address.path.unlink()
-                address.pid_file.unlink()
+        while os.path.samestat(own_socket, address.path.stat()):
+            if service.stopped.is_set():
+                with address.lock():
+                    address.pid_file.unlink(missing_ok=True)
+                    address.path.unlink()
+            elif not service.stopped.wait(CHECK_S):
+                service.stop_if_unneeded()
     # A download or a load cannot be interrupted, and an index survives an exit at any point.
     os._exit(0)
 
@@ -46,4 +52,4 @@ def accept(listener: socket.socket, service: Service) -> None:
                 connection, _ = listener.accept()
                 threading.Thread(target=service.serve, args=(connection,), daemon=True).start()
     except OSError:
-        service.stop()
+        service.stopped.set()

@@ -1,16 +1,14 @@
-"""One workspace folder's index, context and completer. Nothing is shared between projects."""
+"""One workspace folder's index and context. Nothing is shared between projects."""
 
 import threading
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from rest_lsp.daemon.channel import Message
-from rest_lsp.daemon.events import Publish, Task, notice
+from rest_lsp.daemon.events import Publish, Task
 from rest_lsp.daemon.failures import explain
-from rest_lsp.daemon.host import Loaded
+from rest_lsp.daemon.messages import Notice
 
 if TYPE_CHECKING:
-    from rest_lsp.completion.completer import Completer
     from rest_lsp.context.repository import RepositoryContext
     from rest_lsp.indexing.live import LiveIndex
     from rest_lsp.indexing.workspace import WorkspaceIndex
@@ -27,37 +25,35 @@ class Project:
         self._lock = threading.Lock()
         self._closed = False
         self._updates = 0
-        self._index: WorkspaceIndex | None = None
+        self.index: WorkspaceIndex | None = None
         self._live: LiveIndex | None = None
-        self._context: RepositoryContext | None = None
-        self._loaded: Loaded | None = None
-        self._completers: dict[int, Completer] = {}  # by the identity of the model's layout
+        self.context: RepositoryContext | None = None
 
     @property
     def indexing(self) -> bool:
         return self._updates > 0
 
-    def describe(self) -> Message:
-        files = len(self._index.paths()) if self._index else 0
+    def describe(self) -> dict[str, Any]:
+        files = len(self.index.paths()) if self.index else 0
         return {"root": str(self.root), "files": files, "indexing": self.indexing}
 
     def open(self, model: "Model", *, watch: bool) -> None:
         """Quick, and free when repeated. A watched project is indexed in the background."""
-        if self._context and (self._live or not watch or not self._index):
+        if self.context and (self._live or not watch or not self.index):
             return
         from rest_lsp.context.repository import RepositoryContext
         from rest_lsp.indexing.live import LiveIndex
         from rest_lsp.indexing.workspace import WorkspaceIndex
 
         with self._lock:
-            if self._context is None:
+            if self.context is None:
                 try:
-                    self._index = WorkspaceIndex(self.root, model.tokenizer) if self.root else None
+                    self.index = WorkspaceIndex(self.root, model.tokenizer) if self.root else None
                 except Exception as error:  # completions work without an index
                     self._tell(explain(error))
-                self._context = RepositoryContext(self._index, model.tokenizer)
-            if watch and self._index and not self._live and not self._closed:
-                self._live = LiveIndex(self._index, self._report, self._tell)
+                self.context = RepositoryContext(self.index, model.tokenizer)
+            if watch and self.index and not self._live and not self._closed:
+                self._live = LiveIndex(self.index, self._report, self._tell)
                 self._live.start()
                 self._task("Looking for files", 0, 0)
                 self._follow_update()
@@ -71,48 +67,28 @@ class Project:
 
     def update(self) -> None:
         """Brings the index and the context up to date, on the calling thread."""
-        if not (self._index and self._context):
+        if not (self.index and self.context):
             return
         with self._lock:
             self._updates += 1
         try:
-            self._index.update([self._index.root], self._task)
-            while not self._live and self._index.merge():
+            self.index.update([self.index.root], self._task)
+            while not self._live and self.index.merge():
                 pass
         except Exception as error:
             self._tell(explain(error))
         self._end_update()
 
-    def completer(self, model: "Model", loaded: Loaded) -> "Completer":
-        if loaded is not self._loaded:
-            self._loaded, self._completers = loaded, {}
-        if id(model.layout) not in self._completers:
-            from rest_lsp.completion.completer import Completer
-
-            self._completers[id(model.layout)] = Completer(
-                model,
-                loaded.engine,
-                index=self._index,
-                context=self._context,
-                corpora=loaded.corpora,
-                learned=loaded.learned,
-            )
-        return self._completers[id(model.layout)]
-
-    def forget(self, uri: str) -> None:
-        for completer in self._completers.values():
-            completer.forget(uri)
-
     def close(self) -> None:
         with self._lock:
             self._closed = True
-        if self._context:
-            self._context.close()
+        if self.context:
+            self.context.close()
         if self._live:
             self._live.stop()
 
     def _tell(self, message: str) -> None:
-        self._publish(notice(message))
+        self._publish(Notice(message))
 
     def _report(self, what: str, done: int, total: int) -> None:
         """Progress of an update that the watcher began, such as after a branch switch."""
@@ -131,8 +107,8 @@ class Project:
 
     def _end_update(self) -> None:
         try:
-            if self._context:
-                self._context.refresh()
+            if self.context:
+                self.context.refresh()
         except Exception as error:
             self._tell(explain(error))
         with self._lock:

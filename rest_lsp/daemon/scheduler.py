@@ -19,7 +19,7 @@ class Priority(IntEnum):
     KEYSTROKE = 0
     COMMAND = 1
     IDLE = 2
-    CHORE = 3
+    CHORE = 3  # does not count as a use of the model
 
 
 @dataclass(eq=False)
@@ -34,35 +34,40 @@ class Job:
 class Scheduler:
     """Holds one job a key. Equals run oldest first, so no window can starve another."""
 
-    def __init__(self) -> None:
+    def __init__(self, when_unused: Callable[[], None]) -> None:
+        self._when_unused = when_unused
+        self._unused_s = math.inf
+        self._used_at = math.inf
         self._jobs: dict[Hashable, Job] = {}
         self._changed = threading.Condition()
         self._closed = False
         self._thread = threading.Thread(target=self._run, name="model", daemon=True)
         self._thread.start()
 
+    def count_as_unused_after(self, seconds: float) -> None:
+        with self._changed:
+            self._unused_s = seconds
+            self._changed.notify()
+
     def submit(self, key: Hashable, job: Job) -> None:
         with self._changed:
-            replaced = self._jobs.pop(key, None)
+            self.cancel(key)
             self._jobs[key] = job
             self._changed.notify()
-        if replaced:
-            replaced.finish(None)
 
-    def call(self, chore: Callable[[], None], key: Hashable = None, delay: float = 0) -> None:
+    def call(self, chore: Callable[[], None]) -> None:
         """Runs a function on the model thread, when that has nothing else to do."""
 
         def run() -> Steps:
             chore()
             yield from ()
 
-        self.submit(key or chore, Job(Priority.CHORE, run, due=time.monotonic() + delay))
+        self.submit(chore, Job(Priority.CHORE, run))
 
     def cancel(self, key: Hashable) -> None:
         with self._changed:
-            cancelled = self._jobs.pop(key, None)
-        if cancelled:
-            cancelled.finish(None)
+            if cancelled := self._jobs.pop(key, None):
+                cancelled.finish(None)
 
     def close(self) -> None:
         """Returns once the jobs that are due have run."""
@@ -75,32 +80,40 @@ class Scheduler:
             return any(job.priority < Priority.CHORE for job in self._jobs.values())
 
     def _run(self) -> None:
-        running: Job | None = None
-        steps: Steps | None = None
-        while chosen := self._choose():
-            key, job = chosen
-            try:
-                if job is not running or steps is None:
-                    if steps:
-                        steps.close()
-                    running, steps = job, job.start()
-                next(steps)
-            except StopIteration as end:
-                self._finish(key, job, end.value)
-                running = steps = None
-            except Exception as error:
-                self._finish(key, job, error)
-                running = steps = None
+        while not self._closed:
+            self._advance(*self._wait_for_job())
 
-    def _choose(self) -> tuple[Hashable, Job] | None:
+    def _advance(self, key: Hashable, job: Job) -> None:
+        """Runs a job until it ends, or is no longer the most urgent."""
+        steps = job.start()
+        try:
+            next(steps)
+            while self._most_urgent() == (key, job):
+                next(steps)
+            steps.close()
+        except StopIteration as end:
+            self._finish(key, job, end.value)
+        except Exception as error:
+            self._finish(key, job, error)
+        if job.priority < Priority.CHORE:
+            self._used_at = time.monotonic()
+
+    def _most_urgent(self) -> tuple[Hashable, Job] | None:
         with self._changed:
-            while not self._closed:
-                now = time.monotonic()
-                if due := [entry for entry in self._jobs.items() if entry[1].due <= now]:
-                    return min(due, key=lambda entry: entry[1].priority)
-                soonest = min((job.due for job in self._jobs.values()), default=math.inf)
-                self._changed.wait(min(soonest - now, threading.TIMEOUT_MAX / 2))
-            return None
+            due = [entry for entry in self._jobs.items() if entry[1].due <= time.monotonic()]
+            return min(due, key=lambda entry: entry[1].priority, default=None)
+
+    def _wait_for_job(self) -> tuple[Hashable, Job]:
+        with self._changed:
+            while not (chosen := self._most_urgent()):
+                unused_at = self._used_at + self._unused_s
+                soonest = min((job.due for job in self._jobs.values()), default=unused_at)
+                if (seconds := soonest - time.monotonic()) > 0 or self._jobs:
+                    self._changed.wait(min(seconds, threading.TIMEOUT_MAX / 2))
+                else:
+                    self._used_at = math.inf
+                    self.call(self._when_unused)
+            return chosen
 
     def _finish(self, key: Hashable, job: Job, outcome: object) -> None:
         with self._changed:

@@ -1,12 +1,11 @@
 """What the service has done since it started. Counts only: no text, and nothing is stored."""
 
 from collections import deque
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from rest_lsp.engine.engine import Engine, Step
+    from rest_lsp.engine.engine import Step
 
 
 @dataclass
@@ -18,7 +17,7 @@ class Work:
 
 
 @dataclass
-class Statistics:
+class Counts:
     requests: int = 0
     cache_hits: int = 0
     accepted: int = 0
@@ -28,7 +27,7 @@ class Statistics:
     idle: Work = field(default_factory=Work)
     idling: bool = False  # which of the two the running job adds to
 
-    def count(self, step: "Step") -> None:
+    def add_pass(self, step: "Step") -> None:
         work = self.idle if self.idling else self.requested
         work.passes += 1
         work.prompt_tokens_read += step.read
@@ -67,27 +66,5 @@ NO_SERVICE: dict[str, Any] = {
     "memory_bytes": 0,
     "windows": 0,
     "workspaces": [],
-    **Statistics().summary(),
+    **Counts().summary(),
 }
-
-
-class MeteredEngine:
-    """Counts every pass of an engine, including those of cancelled and idle work."""
-
-    def __init__(self, engine: "Engine", statistics: Statistics) -> None:
-        self._engine = engine
-        self._statistics = statistics
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._engine, name)
-
-    def generate(self, *args: Any, **options: Any) -> Iterator["Step"]:
-        return self._count(self._engine.generate(*args, **options))
-
-    def warm(self, *args: Any, **options: Any) -> Iterator["Step"]:
-        return self._count(self._engine.warm(*args, **options))
-
-    def _count(self, steps: Iterator["Step"]) -> Iterator["Step"]:
-        for step in steps:
-            self._statistics.count(step)
-            yield step

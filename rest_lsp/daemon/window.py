@@ -6,216 +6,182 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rest_lsp.completion import Request, Result
+from rest_lsp.daemon import messages
 from rest_lsp.daemon.buffers import Buffers
-from rest_lsp.daemon.channel import Channel, Message
+from rest_lsp.daemon.channel import Channel
 from rest_lsp.daemon.failures import explain
-from rest_lsp.daemon.host import Loaded, ModelHost
+from rest_lsp.daemon.host import ModelHost
 from rest_lsp.daemon.project import Project
 from rest_lsp.daemon.scheduler import Job, Priority, Scheduler, Steps
-from rest_lsp.daemon.statistics import Statistics
+from rest_lsp.daemon.statistics import Counts
 from rest_lsp.errors import UserError
 from rest_lsp.settings import Settings
 
+if TYPE_CHECKING:
+    from rest_lsp.daemon.runtime import Runtime
+    from rest_lsp.models.model import Model
+
 # A pass cannot be interrupted, so idle work waits for a pause rather than delay the next key.
 IDLE_DELAY_S = 0.15
+PRIVATE = "This file is secret or excluded"
+
+Work = Callable[["Runtime", "Model"], Steps]
 
 
 class Window:
-    """A message goes to the `_on_` method that its `op` names."""
+    """Its methods run on the connection's thread. Only the jobs that they post touch the host."""
 
-    def __init__(
-        self, channel: Channel, scheduler: Scheduler, host: ModelHost, statistics: Statistics
-    ) -> None:
+    def __init__(self, channel: Channel, scheduler: Scheduler, host: ModelHost, counts: Counts):
         self.channel = channel
         self.settings = Settings()
+        self.is_editor = False
         self._scheduler = scheduler
         self._host = host
-        self._statistics = statistics
+        self._counts = counts
         self._buffers = Buffers(channel.send)
-        self._is_editor = False  # rather than a command, which asks once
         self._idle_uri = ""
-        self._latest: dict[str, int] = {}  # request ids, by lane
+        self._latest: dict[str, int] = {}  # question ids, by lane
 
     @property
     def folders(self) -> dict[Path, Project]:
         return self._buffers.folders
 
-    def handle(self, message: Message) -> None:
-        try:
-            getattr(self, f"_on_{message['op']}")(message)
-        except Exception as error:
-            self._fail(message, explain(error))
+    def reply(self, question: int, outcome: object) -> None:
+        if isinstance(outcome, Exception):
+            return self.channel.send(messages.Reply(question, error=explain(outcome)))
+        if self.is_editor and isinstance(outcome, Result):
+            outcome = replace(outcome, prompt_token_ids=[], token_ids=[])
+        self.channel.send(messages.Reply(question, outcome))
 
-    def answer(self, message: Message, result: Message) -> None:
-        if "id" in message:
-            self.channel.send({"id": message["id"], "result": result})
-
-    def configure(self, message: Message, folders: dict[Path, Project]) -> None:
-        settings = Settings(**message["settings"])
-        self.settings = replace(settings, disabled_languages=tuple(settings.disabled_languages))
-        self._is_editor = message["editor"]
+    def configure(self, message: messages.Configure, folders: dict[Path, Project]) -> None:
+        self.settings, self.is_editor = message.settings, message.is_editor
         self._buffers.move_to(folders)
         self._scheduler.cancel((self, "idle"))
-        self._greet()
+        self._load()
 
     def close(self) -> None:
         for lane in [*self._latest, "load", "idle"]:
             self._scheduler.cancel((self, lane))
-        self._on_sync({"changed": [], "open": []})
+        self.sync(messages.Sync(()))
 
-    def _on_sync(self, message: Message) -> None:
+    def sync(self, message: messages.Sync) -> None:
+        def forget(project: Project, uri: str) -> None:
+            if self._host.runtime:
+                self._host.runtime.forget(project, uri)
+
         for closed in self._buffers.sync(message):
             if closed.buffer.uri == self._idle_uri:
                 self._scheduler.cancel((self, "idle"))
-            self._scheduler.call(partial(closed.project.forget, closed.buffer.uri))
+            self._scheduler.call(partial(forget, closed.project, closed.buffer.uri))
 
-    def _on_complete(self, message: Message) -> None:
-        """Replaces the earlier request of the same lane: ghost text, or the completion menu."""
-        received = time.monotonic()
-        self._on_sync(message)
+    def complete(self, message: messages.Complete) -> None:
+        received, loads = time.monotonic(), self._counts.model_loads
         self._scheduler.cancel((self, "idle"))
-        if (target := self._buffers.request(message)) is None:
-            return self._reply(message, None)
+        if (target := self._buffers.request(message.location)) is None:
+            return self.reply(message.id, Result(reason=PRIVATE))
         project, request = target
-        was_loaded = self._host.loaded is not None
+        request = replace(request, invoked=message.invoked, selected=message.selected)
 
-        def complete() -> Steps:
-            loaded = self._prepare(project)
-            completer = project.completer(self._host.open(self.settings), loaded)
-            return completer.complete(request, self.settings)
+        def complete(runtime: "Runtime", model: "Model") -> Steps:
+            return runtime.completer(project, model).complete(request, self.settings)
 
         def finish(outcome: Result | Exception | None) -> None:
-            self._reply(message, outcome)
             if isinstance(outcome, Result):
-                self._statistics.cache_hits += outcome.cached
-                if was_loaded:
-                    self._statistics.latencies_ms.append((time.monotonic() - received) * 1000)
-                if self._is_editor:
+                self._counts.cache_hits += outcome.cached
+                if loads == self._counts.model_loads:  # a load is no part of the latency
+                    self._counts.latencies_ms.append((time.monotonic() - received) * 1000)
+                if self.is_editor:
                     self._idle(project, request)
+            self.reply(message.id, outcome)
 
-        self._statistics.requests += 1
-        self._latest[message["lane"]] = message["id"]
-        self._submit(message["lane"], Priority.KEYSTROKE, complete, finish)
+        self._counts.requests += 1
+        self._latest[message.lane] = message.id
+        self._submit(message.lane, Priority.KEYSTROKE, complete, finish, project)
 
-    def _on_generate(self, message: Message) -> None:
-        def generate() -> Steps:
+    def generate(self, message: messages.Generate) -> None:
+        def generate(runtime: "Runtime", model: "Model") -> Steps:
             from rest_lsp.completion.raw import continue_text
             from rest_lsp.engine.sampling import Sampling
 
-            loaded = self._prepare()
             return continue_text(
-                self._host.open(self.settings),
-                loaded.engine,
-                message["text"],
+                model,
+                runtime.engine,
+                message.text,
                 self.settings,
-                sampling=Sampling(**message["sampling"]),
-                chat=message["chat"],
-                corpora=loaded.corpora,
-                learned=loaded.learned,
+                sampling=Sampling(message.temperature, message.top_p, message.seed),
+                chat=message.chat,
+                corpora=runtime.corpora,
+                learned=runtime.learned,
             )
 
-        self._latest["generate"] = message["id"]
-        self._submit("generate", Priority.COMMAND, generate, partial(self._reply, message))
+        self._latest["generate"] = message.id
+        self._submit("generate", Priority.COMMAND, generate, partial(self.reply, message.id))
 
-    def _on_cancel(self, message: Message) -> None:
-        for lane, request in self._latest.items():
-            if request == message["request"]:
+    def cancel(self, question: int) -> None:
+        for lane, latest in self._latest.items():
+            if latest == question:
                 self._scheduler.cancel((self, lane))
 
-    def _on_warm(self, message: Message) -> None:
-        self._on_sync(message)
-        if target := self._buffers.request(message):
+    def warm(self, location: messages.Location) -> None:
+        if target := self._buffers.request(location):
             self._idle(*target)
 
-    def _on_accepted(self, message: Message) -> None:
-        self._statistics.accepted += 1
-
-    def _on_reindex(self, message: Message) -> None:
-        """The user's way to start afresh, so it also retries a load that failed."""
+    def reindex(self) -> None:
         for project in self.folders.values():
             project.reindex()
-        self._greet()
+        self._load()
 
-    def _on_catch_up(self, message: Message) -> None:
-        """Answers once the model is loaded and the indexes are up to date."""
-
+    def catch_up(self, question: int) -> None:
         def update(outcome: object) -> None:
-            if isinstance(outcome, Exception):
-                return self._fail(message, explain(outcome))
-            for project in self.folders.values():
+            for project in () if isinstance(outcome, Exception) else self.folders.values():
                 project.update()
-            self.answer(message, {})
+            self.reply(question, outcome or {})
 
-        def finish(outcome: object) -> None:
-            threading.Thread(target=update, args=(outcome,), daemon=True).start()
-
-        self._submit("load", Priority.KEYSTROKE, self._load, finish)
+        self._load(lambda it: threading.Thread(target=update, args=(it,), daemon=True).start())
 
     def _idle(self, project: Project, request: Request) -> None:
-        def idle() -> Steps:
-            loaded = self._prepare(project)
-            completer = project.completer(self._host.open(self.settings), loaded)
-            return completer.idle(request, self.settings)
+        def idle(runtime: "Runtime", model: "Model") -> Steps:
+            runtime.corpora.refresh()
+            return runtime.completer(project, model).idle(request, self.settings)
 
         self._idle_uri = request.buffer.uri
-        self._submit("idle", Priority.IDLE, idle)
+        self._submit("idle", Priority.IDLE, idle, project=project)
 
-    def _greet(self) -> None:
-        self._host.greet(self.channel.send)
-        self._submit("load", Priority.KEYSTROKE, self._load)
+    def _load(self, finish: Callable[[Any], None] = lambda outcome: None) -> None:
+        def load(runtime: "Runtime", model: "Model") -> Steps:
+            runtime.corpora.refresh()
+            yield from ()
 
-    def _load(self) -> Steps:
-        self._prepare()
-        yield
-
-    def _prepare(self, *lone: Project) -> Loaded:
-        """On the model thread. Indexing needs only the tokenizer, so it starts before the load."""
-        model = self._host.open(self.settings)
-        for project in (*self.folders.values(), *lone):
-            project.open(model, watch=self._is_editor)
-        return self._host.load(self.settings)
+        self._submit("load", Priority.KEYSTROKE, load, finish)
 
     def _submit(
         self,
         lane: str,
         priority: Priority,
-        begin: Callable[[], Steps],
+        work: Work,
         finish: Callable[[Any], None] = lambda outcome: None,
+        project: Project | None = None,
     ) -> None:
         def run() -> Steps:
-            self._statistics.idling = priority is Priority.IDLE
+            host, self._counts.idling = self._host, priority is Priority.IDLE
+            if lane == "load":  # the user's ways to try a failed one again
+                host.failure = None
             try:
-                steps = begin()
+                # Indexing needs only the tokenizer, so it starts before the load.
+                model = host.open(self.settings)
+                for each in filter(None, (*self.folders.values(), project)):
+                    each.open(model, watch=self.is_editor)
+                runtime = host.load(self.settings)
                 yield  # a load takes long, and the job may have been replaced meanwhile
-                return (yield from steps)
+                outcome = yield from work(runtime, model)
             except Exception as error:
-                raise UserError(self._host.failed(error)) from None
-            finally:
-                self._unload_later()
+                raise UserError(host.failed(error)) from None
+            if priority is not Priority.IDLE:
+                host.succeeded()
+            return outcome
 
         due = time.monotonic() + IDLE_DELAY_S if priority is Priority.IDLE else 0
         self._scheduler.submit((self, lane), Job(priority, run, finish, due))
-
-    def _unload_later(self) -> None:
-        if seconds := self.settings.idle_unload_s:
-            self._scheduler.call(self._host.unload, key="unload", delay=seconds)
-        else:
-            self._scheduler.cancel("unload")
-
-    def _reply(self, message: Message, outcome: Result | Exception | None) -> None:
-        if isinstance(outcome, Exception):
-            return self._fail(message, explain(outcome))
-        result = outcome or Result()
-        suggestions = [(it.text, it.start, it.end) for it in result.suggestions]
-        # An editor has no use for token ids.
-        details = {"completed": outcome is not None} if self._is_editor else vars(result)
-        self.answer(message, {**details, "suggestions": suggestions})
-        if outcome:
-            self._host.succeeded()
-
-    def _fail(self, message: Message, reason: str) -> None:
-        if "id" in message:
-            self.channel.send({"id": message["id"], "error": reason})

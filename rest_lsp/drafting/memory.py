@@ -70,7 +70,7 @@ class DraftMemory:
         self.squared_slopes = np.ones_like(self.log_odds)
         self.payoff = Payoff()
 
-    def remember(self, before: Sequence[int], suggestion: Sequence[int]) -> None:
+    def add_output(self, before: Sequence[int], suggestion: Sequence[int]) -> None:
         """Adds a suggestion to the history, with the last tokens before it to find it by."""
         tokens = [*before[-_LEAD_IN:], *suggestion]
         if self.history.length + len(tokens) > _HISTORY_TOKENS:

@@ -13,11 +13,12 @@ from rest_lsp.engine.proposer import Proposer, TreeBudget
 from rest_lsp.engine.sampling import GREEDY, Sampling, choose
 from rest_lsp.engine.slots import Slots
 from rest_lsp.engine.timing import measure_passes
-from rest_lsp.engine.tree import Floats, Ids, Tree
+from rest_lsp.engine.tree import Floats, Tree
 from rest_lsp.errors import UserError
 
-Allowed = Callable[[Sequence[int]], Ids | None]
-"""Given the output so far, the only ids that may come next, or None for any."""
+Chooser = Callable[[Sequence[int], Verdict, int], tuple[int, float] | None]
+"""Given the output so far and its row of a verdict, the next token and its probability, or None
+for the model's own choice. It is asked only along the accepted path, so drafts cannot sway it."""
 
 # A keystroke leaves a few prompt tokens unread. They share the first pass with its drafts.
 _MAX_UNREAD = 8
@@ -41,6 +42,7 @@ class Engine:
         self.max_length = backend.max_length
         self.description = backend.description
         self.pass_ms = measure_passes(backend)
+        self.on_step: Callable[[Step], None] = lambda step: None
         self._slots = Slots(backend)
 
     @property
@@ -80,7 +82,7 @@ class Engine:
         proposer: Proposer | None = None,
         tree_size: int = 0,
         sampling: Sampling = GREEDY,
-        allowed: Allowed | None = None,
+        chooser: Chooser | None = None,
     ) -> Generator[Step, None, None]:
         """Ends after a stop id, after `max_tokens`, or when the cache is full."""
         self._check(prompt)
@@ -89,7 +91,7 @@ class Engine:
         if len(tokens) - len(cached) > _MAX_UNREAD:
             yield from self._read(cached, tokens[:-1])
         output = _Output(
-            min(max_tokens, self.max_length - len(tokens)), stop_ids, sampling, allowed
+            min(max_tokens, self.max_length - len(tokens)), stop_ids, sampling, chooser
         )
 
         while not output.finished:
@@ -111,7 +113,7 @@ class Engine:
                 self.backend.keep(self._slots.live, start + len(unread), path)
             tokens += emitted
             cached += tokens[start:-1]
-            yield Step(emitted, probabilities, read, (time.perf_counter() - began) * 1000)
+            yield self._step(emitted, probabilities, read, began)
 
     def _read(self, cached: list[int], prompt: Sequence[int]) -> Generator[Step, None, None]:
         while len(cached) < len(prompt):
@@ -119,7 +121,13 @@ class Engine:
             chunk = prompt[len(cached) : len(cached) + self.backend.prefill_chunk]
             self.backend.read(self._slots.live, len(cached), chunk)
             cached += chunk
-            yield Step([], [], len(chunk), (time.perf_counter() - began) * 1000)
+            yield self._step([], [], len(chunk), began)
+
+    def _step(self, tokens: list[int], probabilities: list[float], read: int, began: float) -> Step:
+        self.on_step(
+            step := Step(tokens, probabilities, read, (time.perf_counter() - began) * 1000)
+        )
+        return step
 
     def _budget(self, length: int, unread: int, room: int, tree_size: int) -> TreeBudget:
         nodes = min(tree_size or MAX_ROWS, MAX_ROWS - 1 - unread, self.max_length - length)
@@ -140,13 +148,13 @@ class _Output:
     """The tokens of one generation, and the rules that choose and end them."""
 
     def __init__(
-        self, limit: int, stop_ids: frozenset[int], sampling: Sampling, allowed: Allowed | None
+        self, limit: int, stop_ids: frozenset[int], sampling: Sampling, chooser: Chooser | None
     ) -> None:
         self.tokens: list[int] = []
         self._limit = limit
         self._stop_ids = stop_ids
         self._sampling = sampling
-        self._allowed = allowed
+        self._chooser = chooser
 
     @property
     def room(self) -> int:
@@ -181,10 +189,10 @@ class _Output:
         return path, self.tokens[-len(path) :], probabilities
 
     def _choose(self, verdict: Verdict, row: int) -> tuple[int, float]:
-        allowed = self._allowed(self.tokens) if self._allowed else None
-        if allowed is None and self._sampling.greedy:
+        if self._chooser and (chosen := self._chooser(self.tokens, verdict, row)):
+            return chosen
+        if self._sampling.greedy:
             return int(verdict.top_ids[row, 0]), float(verdict.top_probabilities[row, 0])
-        if allowed is None and verdict.sampled:
+        if verdict.sampled:
             return int(verdict.sampled[0][row]), float(verdict.sampled[1][row])
-        draw = 0.0 if self._sampling.greedy else float(self._draws[len(self.tokens)])
-        return choose(verdict.logits(row), self._sampling, draw, allowed)
+        return choose(verdict.logits(row), self._sampling, float(self._draws[len(self.tokens)]))

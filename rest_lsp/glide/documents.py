@@ -43,7 +43,7 @@ def _open(source: str, tokenizer: Tokenizer) -> Iterator[Ids]:
     from rest_lsp.corpus.library import Corpora
 
     corpora = Corpora(tokenizer)
-    if source not in corpora.snapshots():
+    if source not in corpora.snapshots:
         raise UserError(
             f"{source!r} is neither a folder nor a corpus of this model. See rest-lsp corpus list."
         )

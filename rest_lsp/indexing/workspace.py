@@ -33,8 +33,10 @@ class WorkspaceIndex:
         self.root, self.tokenizer = require_workspace(root), tokenizer
         self.selector = FileSelector(self.root)
         name = hashlib.sha256(tokenizer.fingerprint.encode()).hexdigest()[:16]
-        folder = private_folder(*index_folder(self.root).parts, name)
-        self.store = Store(folder, tokenizer.fingerprint, tokenizer.size)
+        self._folder_parts = (*index_folder(self.root).parts, name)
+        self.store = Store(
+            private_folder(*self._folder_parts), tokenizer.fingerprint, tokenizer.size
+        )
         self.on_use: Callable[[Snapshot], None] | None = None
         self._updating = threading.RLock()
         self._subscribers: list[Subscriber] = []
@@ -95,6 +97,7 @@ class WorkspaceIndex:
 
     @contextlib.contextmanager
     def _explaining_errors(self) -> Iterator[None]:
+        private_folder(*self._folder_parts)  # the store would remake a deleted one as public
         try:
             yield
         except (OSError, StoreError) as error:

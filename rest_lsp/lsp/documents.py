@@ -5,10 +5,12 @@ pygls's own documents also end lines at form feeds and U+2028, which corrupts in
 
 import re
 from collections.abc import Iterable
+from pathlib import Path
 
 from lsprotocol import types
 from pygls.uris import to_fs_path
 
+from rest_lsp.context.buffer import Buffer, TextEdit
 from rest_lsp.languages import canonical, language_of
 
 # Far above what gets suggestions, so that a document survives a huge paste and its undo.
@@ -16,6 +18,7 @@ MAX_TRACKED_CHARACTERS = 32_000_000
 MAX_EARLIER_CELLS_CHARACTERS = 200_000
 
 LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
+LINE_END = re.compile(r"\r\n?|\n")
 UNITS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2), "utf-32": ("utf-32-le", 4)}
 
 
@@ -25,53 +28,86 @@ def split_lines(text: str) -> list[str]:
     return lines if lines and lines[-1][-1] not in "\r\n" else [*lines, ""]
 
 
-def encodable(text: str) -> str:
-    """A stray byte or half a surrogate pair becomes `?`, which is as wide to the editor."""
-    return text if text.isascii() else text.encode(errors="replace").decode()
+def plain_text(text: str, *, first_line: bool = True) -> str:
+    text = text.removeprefix("\ufeff") if first_line else text
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
-def path_of(uri: str) -> str | None:
+def path_of(uri: str) -> Path | None:
     try:
-        return to_fs_path(uri) if uri.startswith("file:") and "%00" not in uri else None
+        path = to_fs_path(uri) if uri.startswith("file:") and "%00" not in uri else None
     except ValueError:
         return None
+    return Path(path) if path else None
 
 
 class Document:
-    def __init__(self, item: types.TextDocumentItem, path: str | None, encoding: str) -> None:
+    """Turns the editor's lines and positions into a buffer and offsets, and back."""
+
+    def __init__(self, item: types.TextDocumentItem, path: Path | None, encoding: str) -> None:
         self.uri = item.uri
-        self.path = path
         self.language = canonical(item.language_id) or language_of(path or "")
+        self.buffer = Buffer(self.uri, path, self.language, plain_text(item.text))
         self._codec, self._unit_bytes = UNITS[encoding]
-        self.text = encodable(item.text)
-        self._lines = split_lines(self.text)
+        self._lines = split_lines(item.text)
+        self._landmark = (0, 0)  # a recent line and its offset, so that no key counts from the top
+        self._taken = self._head = self._tail = len(self.text)
+
+    @property
+    def text(self) -> str:
+        return self.buffer.text
 
     def apply(self, change: types.TextDocumentContentChangeEvent) -> None:
-        inserted = encodable(change.text)
-        if isinstance(change, types.TextDocumentContentChangeWholeDocument):
-            self.text, self._lines = inserted, split_lines(inserted)
-            return
-        (first, start), (last, end) = sorted(
-            map(self._locate, (change.range.start, change.range.end))
-        )
+        span = types.Position(0, 0), types.Position(len(self._lines), 0)
+        if isinstance(change, types.TextDocumentContentChangePartial):
+            span = change.range.start, change.range.end
+        (first, start), (last, end) = sorted(map(self._locate, span))
         # The line above is split again too: its CR may meet an inserted LF.
         above = max(first - 1, 0)
         head = "".join(self._lines[above:first]) + self._lines[first][:start]
-        lines = split_lines(head + inserted + self._lines[last][end:])
+        parts = "".join(self._lines[above : last + 1]), head + change.text + self._lines[last][end:]
+        old, new = (plain_text(part, first_line=not above) for part in parts)
+        offset, lines = self._start_of(above), split_lines(parts[1])
         self._lines[above : last + 1] = lines if last == len(self._lines) - 1 else lines[:-1]
-        self.text = "".join(self._lines)
+        self._head = min(self._head, offset)
+        self._tail = min(self._tail, len(self.text) - offset - len(old))
+        self.buffer = self.buffer.edited(TextEdit(offset, offset + len(old), new))
+
+    def take_edit(self) -> TextEdit | None:
+        """One edit that covers every line changed since the last call."""
+        length, edit = len(self.text), None
+        if self._head + self._tail <= self._taken:
+            changed = self.text[self._head : length - self._tail]
+            edit = TextEdit(self._head, self._taken - self._tail, changed)
+        self._taken = self._head = self._tail = length
+        return edit
 
     def offset_at(self, position: types.Position) -> int:
         line, column = self._locate(position)
-        return sum(map(len, self._lines[:line])) + column
+        before = plain_text(self._lines[line][:column], first_line=not line)
+        return self._start_of(line) + len(before)
 
     def position_at(self, offset: int) -> types.Position:
-        start = max(self.text.rfind("\n", 0, offset), self.text.rfind("\r", 0, offset)) + 1
-        line = self.text.count("\n", 0, start)
-        if "\r" in self.text:
-            line += self.text.count("\r", 0, start) - self.text.count("\r\n", 0, start)
-        units = len(self.text[start:offset].encode(self._codec)) // self._unit_bytes
-        return types.Position(line, units)
+        line, known = self._landmark
+        line += self.text.count("\n", known, offset) - self.text.count("\n", offset, known)
+        mark = not line and self._lines[0].startswith("\ufeff")
+        before = self._lines[line][: offset - self._start_of(line) + mark]
+        return types.Position(line, len(before.encode(self._codec)) // self._unit_bytes)
+
+    def with_line_ends(self, text: str, offset: int) -> str:
+        """LF text as it is to be inserted at an offset."""
+        line = self._lines[self.position_at(offset).line]
+        line_end = LINE_END.search(line) or LINE_END.search(self._lines[0])
+        return text.replace("\n", line_end[0]) if line_end else text
+
+    def _start_of(self, wanted: int) -> int:
+        (line, offset), text = self._landmark, self.text
+        for _ in range(line, wanted):
+            offset = text.index("\n", offset) + 1
+        for _ in range(wanted, line):
+            offset = text.rfind("\n", 0, offset - 1) + 1
+        self._landmark = wanted, offset
+        return offset
 
     def _locate(self, position: types.Position) -> tuple[int, int]:
         """Line and column in code points, clamped to the line and the document as LSP asks."""
@@ -146,13 +182,13 @@ class Documents:
         for cell in self._cells.pop(params.notebook_document.uri, ()):
             self.close(cell.document)
 
-    def earlier_cells(self, document: Document) -> list[str]:
+    def earlier_cells(self, document: Document) -> list[Document]:
         """The code cells above this one that are in its language, top first."""
         for cells in self._cells.values():
             uris = [cell.document for cell in cells]
             if document.uri not in uris:
                 continue
-            texts, room = [], MAX_EARLIER_CELLS_CHARACTERS
+            found, room = [], MAX_EARLIER_CELLS_CHARACTERS
             for cell in reversed(cells[: uris.index(document.uri)]):
                 above = self._open.get(cell.document)
                 is_code = cell.kind == types.NotebookCellKind.Code
@@ -162,7 +198,7 @@ class Documents:
                     and above.language == document.language
                     and len(above.text) <= room
                 ):
-                    texts.append(above.text)
+                    found.append(above)
                     room -= len(above.text)
-            return texts[::-1]
+            return found[::-1]
         return []

@@ -7,7 +7,7 @@ import attrs
 from lsprotocol import types
 from pygls.capabilities import ServerCapabilitiesBuilder
 from pygls.exceptions import JsonRpcInvalidParams
-from pygls.lsp.server import LanguageServer
+from pygls.protocol import JsonRPCProtocol
 
 from rest_lsp import __version__
 from rest_lsp.errors import UserError
@@ -30,9 +30,9 @@ class CursorNotification:
 
 
 class Handlers:
-    def __init__(self, server: LanguageServer, session: Session, reporter: Reporter) -> None:
+    def __init__(self, protocol: JsonRPCProtocol, session: Session, reporter: Reporter) -> None:
         self.initialized = False
-        self._server = server
+        self._protocol = protocol
         self._session = session
         self._reporter = reporter
         self._documents = session.documents
@@ -98,7 +98,9 @@ class Handlers:
             self._may_add_menu = False
             options = {"documentSelector": None, "triggerCharacters": MENU_TRIGGERS}
             menu = types.Registration("menu", types.TEXT_DOCUMENT_COMPLETION, options)
-            self._server.client_register_capability(types.RegistrationParams([menu]))
+            self._protocol.send_request(
+                types.CLIENT_REGISTER_CAPABILITY, types.RegistrationParams([menu])
+            )
 
     def change_folders(self, params: types.DidChangeWorkspaceFoldersParams) -> None:
         removed = {path_of(folder.uri) for folder in params.event.removed}

@@ -14,10 +14,10 @@ LABEL_LENGTH = 80
 def inline_item(document: Document, suggestion: Suggestion) -> types.InlineCompletionItem:
     # Editors hide an item unless what it replaces begins its filter text, as in a dedent.
     replaced = document.text[suggestion.start : suggestion.end]
-    extends = suggestion.text.startswith(replaced)
+    text = document.with_line_ends(suggestion.text, suggestion.end)
     return types.InlineCompletionItem(
-        suggestion.text,
-        filter_text=None if extends else replaced + suggestion.text,
+        text,
+        filter_text=None if text.startswith(replaced) else replaced + text,
         range=_range(document, suggestion.start, suggestion.end),
         command=ACCEPTED,
     )
@@ -27,7 +27,8 @@ def menu_item(document: Document, suggestion: Suggestion) -> types.CompletionIte
     # Menus match the word before the cursor against the item, so the item includes that word.
     before = document.text[max(0, suggestion.start - 200) : suggestion.start]
     word = before[len(before) - len(re.split(r"\W", before[::-1], maxsplit=1)[0]) :]
-    start, text = suggestion.start - len(word), word + suggestion.text
+    start = suggestion.start - len(word)
+    text = word + document.with_line_ends(suggestion.text, suggestion.end)
     lines = text.strip().splitlines() or [""]
     label = lines[0][:LABEL_LENGTH]
     replaced = document.text[start : suggestion.end]

@@ -6,20 +6,37 @@ import itertools
 import threading
 import time
 from collections import deque
-from dataclasses import asdict
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
 
 from lsprotocol import types
 
-from rest_lsp.daemon.address import engine_key
-from rest_lsp.daemon.channel import Channel, Message
+from rest_lsp.daemon import launch, messages
+from rest_lsp.daemon.address import Address, engine_key
+from rest_lsp.daemon.channel import Channel
 from rest_lsp.daemon.failures import explain
-from rest_lsp.daemon.launch import connect
+from rest_lsp.daemon.messages import Answer, Question, Reply, Status
 from rest_lsp.lsp.documents import Document
 from rest_lsp.lsp.reporter import Reporter
 from rest_lsp.settings import Settings
 
 MAX_LOSSES = 3
 LOSS_WINDOW_S = 300
+PROBE_S = 0.25  # a question that waits this long has the daemon checked for signs of life
+LONGEST_SILENCE_S = 20
+
+
+@dataclass(eq=False)
+class _Connection:
+    """Exists from before the channel is open."""
+
+    queued: list[messages.Command | Question[Any]]
+    channel: Channel | None = None
+    address: Address | None = None
+    shared: dict[str, Document] = field(default_factory=dict)
+    probed_at: float | None = None  # set until the daemon next says anything
+    status_before_stall: Status | None = None
 
 
 class Link:
@@ -27,137 +44,136 @@ class Link:
 
     def __init__(self, reporter: Reporter) -> None:
         self._reporter = reporter
-        self._settings = Settings()
-        self._folders: list[str] = []
+        self._configuration = messages.Configure(Settings(), (), is_editor=True)
         self._numbers = itertools.count(1)
-        self._pending: dict[int, asyncio.Future[Message | None]] = {}
-        self._attempt: object | None = None  # stands for the connection, from before it is made
-        self._channel: Channel | None = None
-        self._queued: list[Message] = []
-        self._synced: dict[str, tuple[Document, str]] = {}
-        self._losses: deque[float] = deque(maxlen=MAX_LOSSES)  # those with no answer since
+        self._pending: dict[int, asyncio.Future[Reply]] = {}
+        self._connection: _Connection | None = None
+        self._losses: deque[float] = deque(maxlen=MAX_LOSSES)  # those with no suggestion since
 
     @property
     def active(self) -> bool:
-        return self._attempt is not None
+        return self._connection is not None and not self._connection.status_before_stall
 
-    def configure(self, settings: Settings, folders: list[str]) -> None:
-        old, self._settings, self._folders = self._settings, settings, folders
+    def configure(self, settings: Settings, folders: tuple[Path, ...]) -> None:
+        old = self._configuration.settings
+        self._configuration = messages.Configure(settings, folders, is_editor=True)
         if (engine_key(old), old.daemon) != (engine_key(settings), settings.daemon):
-            if self._channel:
-                self._channel.send({"op": "release"})
+            self.send(messages.Release())
             self.close()
-        self.forgive()
-        if self._channel:
-            self._channel.send(self._configuration())
-        self._connect()
+        self.send(self._configuration)
+        self.connect(afresh=True)
 
-    def forgive(self) -> None:
-        self._losses.clear()
+    def connect(self, *, afresh: bool = False) -> None:
+        if afresh:
+            self._losses.clear()
+        if self._connection is None and not self._given_up():
+            self._connection = _Connection([self._configuration])
+            self._reporter.take(Status("loading", "Starting"))
+            arguments = (asyncio.get_running_loop(), self._connection)
+            threading.Thread(target=self._receive, args=arguments, daemon=True).start()
 
     def close(self) -> None:
-        if self._channel:
-            self._channel.hang_up()
-        self._attempt, self._channel, self._queued, self._synced = None, None, [], {}
-        for future in self._pending.values():
-            if not future.done():
-                future.set_result(None)
+        connection, self._connection = self._connection, None
+        if connection and connection.channel:
+            connection.channel.hang_up()
+        for number in self._pending:
+            self._resolve(Reply(number))
         self._reporter.end_progress()
 
-    def send(self, message: Message, documents: list[Document] | None = None) -> bool:
-        """With `documents`, the most recent first, the service also gets what it lacks of them."""
-        if not self._connect():
-            return False
-        if documents is not None:
-            message = {**message, **self._changes(documents)}
-        if self._channel:
-            self._channel.send(message)
-        else:
-            self._queued.append(message)
-        return True
+    def send(self, message: messages.Command | Question[Any]) -> None:
+        if self._connection and self._connection.channel:
+            self._connection.channel.send(message)
+        elif self._connection:
+            self._connection.queued.append(message)
 
-    async def call(
-        self, message: Message, documents: list[Document] | None = None
-    ) -> Message | None:
+    def sync(self, documents: list[Document]) -> None:
+        """Sends what the service lacks of these documents, and has it drop all others."""
+        if (connection := self._connection) and self.active:
+            known, connection.shared = connection.shared, {it.uri: it for it in documents}
+            taken = [(it, it.take_edit(), known.get(it.uri) is it) for it in documents]
+            opened = tuple(it.buffer for it, _, is_known in taken if not is_known)
+            edits = {it.uri: edit for it, edit, is_known in taken if edit and is_known}
+            self.send(messages.Sync(tuple(connection.shared), opened, edits))
+
+    async def call(self, question: Question[Answer]) -> Answer | None:
+        if not self.active:
+            return None
         number = next(self._numbers)
         future = self._pending[number] = asyncio.get_running_loop().create_future()
+        self.send(replace(question, id=number))
         try:
-            return await future if self.send({**message, "id": number}, documents) else None
-        except asyncio.CancelledError:
-            if self.active:
-                self.send({"op": "cancel", "request": number})
-            raise
+            while self.active and not (await asyncio.wait([future], timeout=PROBE_S))[0]:
+                self._probe()
         finally:
             del self._pending[number]
+            if not future.done():
+                self.send(messages.Cancel(number))
+        answer = question.answer_in(future.result()) if future.done() else None
+        if answer and isinstance(question, messages.Complete):
+            self._losses.clear()
+        return answer
 
-    def _changes(self, documents: list[Document]) -> Message:
-        earlier, self._synced = self._synced, {d.uri: (d, d.text) for d in documents}
-        changed = [
-            {"uri": d.uri, "path": d.path, "language": d.language, "text": d.text}
-            for d in documents
-            if earlier.get(d.uri) != self._synced[d.uri]
-        ]
-        return {"changed": changed, "open": list(self._synced)}
-
-    def _configuration(self) -> Message:
-        settings = asdict(self._settings)
-        return {"op": "configure", "settings": settings, "folders": self._folders, "editor": True}
-
-    def _connect(self) -> bool:
-        if not self.active and not self._given_up():
-            self._attempt = object()
-            self._reporter.set_status("loading", "Starting")
-            arguments = (asyncio.get_running_loop(), self._attempt, self._settings)
-            threading.Thread(target=self._receive, args=arguments, daemon=True).start()
-        return self.active
+    def _probe(self) -> None:
+        """A slow answer is no fault: the model may be loading. Silence to any question is."""
+        if not ((connection := self._connection) and self.active):
+            return
+        if connection.channel and connection.probed_at is None:
+            connection.probed_at = time.monotonic()
+            self.send(messages.Identify())
+        silent_s = time.monotonic() - (connection.probed_at or time.monotonic())
+        suspended = connection.address and connection.address.is_suspended()
+        if suspended or silent_s > LONGEST_SILENCE_S:
+            status = connection.status_before_stall = self._reporter.status
+            self._reporter.take(Status("error", launch.NO_ANSWER, status.model))
 
     def _given_up(self) -> bool:
-        return (
-            len(self._losses) == MAX_LOSSES and time.monotonic() - self._losses[0] < LOSS_WINDOW_S
-        )
+        recent = [lost for lost in self._losses if time.monotonic() - lost < LOSS_WINDOW_S]
+        return len(recent) == MAX_LOSSES
 
-    def _receive(
-        self, loop: asyncio.AbstractEventLoop, attempt: object, settings: Settings
-    ) -> None:
+    def _receive(self, loop: asyncio.AbstractEventLoop, connection: _Connection) -> None:
         """On its own thread, for the life of one connection."""
-        reason = None
+        reason, settings = None, self._configuration.settings
         try:
-            with contextlib.closing(connect(settings, start=True)) as channel:
-                loop.call_soon_threadsafe(self._connected, attempt, channel)
+            connection.address = Address.of(settings) if settings.daemon else None
+            with contextlib.closing(launch.connect(settings, start=True)) as channel:
+                loop.call_soon_threadsafe(self._connected, connection, channel)
                 while message := channel.receive():
-                    loop.call_soon_threadsafe(self._take, attempt, message)
+                    loop.call_soon_threadsafe(self._take, connection, message)
         except Exception as error:
             reason = explain(error)
-        loop.call_soon_threadsafe(self._lost, attempt, reason)
+        loop.call_soon_threadsafe(self._lost, connection, reason)
 
-    def _connected(self, attempt: object, channel: Channel) -> None:
-        if attempt is not self._attempt:
+    def _connected(self, connection: _Connection, channel: Channel) -> None:
+        if connection is not self._connection:
             return channel.hang_up()
-        for message in [self._configuration(), *self._queued]:
-            channel.send(message)
-        self._channel, self._queued = channel, []
+        connection.channel = channel
+        while connection.queued:
+            channel.send(connection.queued.pop(0))
 
-    def _take(self, attempt: object, message: Message) -> None:
-        if attempt is not self._attempt:
+    def _take(self, connection: _Connection, message: messages.Message) -> None:
+        if connection is not self._connection:
             return
-        if "event" in message:
+        if connection.status_before_stall:
+            self._reporter.take(connection.status_before_stall)
+        connection.probed_at = connection.status_before_stall = None
+        if isinstance(message, Reply):
+            self._resolve(message)
+        elif isinstance(message, messages.Event):
             self._reporter.take(message)
-        elif (future := self._pending.get(message["id"])) and not future.done():
-            future.set_result(message.get("result"))
-            if message.get("result", {}).get("completed"):
-                self.forgive()
-            elif "error" in message:
-                self._reporter.show_once(message["error"], types.MessageType.Error)
 
-    def _lost(self, attempt: object, reason: str | None) -> None:
-        if attempt is not self._attempt:
+    def _resolve(self, reply: Reply) -> None:
+        if (future := self._pending.get(reply.id)) and not future.done():
+            future.set_result(reply)
+        if reply.error:
+            self._reporter.show_once(reply.error, types.MessageType.Error)
+
+    def _lost(self, connection: _Connection, reason: str | None) -> None:
+        if connection is not self._connection:
             return
         self.close()
         self._losses.append(time.monotonic())
-        if reason:
-            self._reporter.set_status("error", reason)
-        elif self._given_up():
-            self._reporter.set_status("error", "The daemon keeps ending. Run `rest-lsp doctor`.")
-        else:
-            # Not at once: that would undo `rest-lsp stop`.
-            self._reporter.set_status("ready", "The daemon ended, and starts again when needed")
+        if reason or self._given_up():
+            status = Status("error", reason or "The daemon keeps ending. Run `rest-lsp doctor`.")
+        else:  # not at once: that would undo `rest-lsp stop`
+            status = Status("ready", "The daemon ended, and starts again when needed")
+        self._reporter.take(status)

@@ -1,46 +1,52 @@
 """Runs pygls over stdio, so that every request gets one reply whatever arrives."""
 
 import asyncio
+import json
 import logging
 import os
 import sys
 import threading
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, BinaryIO
 
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 from pygls.io_ import StdoutWriter
-from pygls.lsp.server import LanguageServer
-from pygls.protocol import LanguageServerProtocol
+from pygls.protocol import JsonRPCProtocol, default_converter
+from pygls.server import JsonRPCServer
 
-from rest_lsp import __version__
 from rest_lsp.daemon.events import relay_warnings
 from rest_lsp.daemon.failures import explain
+from rest_lsp.daemon.messages import Event
 from rest_lsp.lsp.handlers import CURSOR, CursorNotification, Handlers
 from rest_lsp.lsp.reporter import Reporter
 from rest_lsp.lsp.session import Session
 from rest_lsp.lsp.transport import Refused, read_messages
 
 
-class Protocol(LanguageServerProtocol):
+class Protocol(JsonRPCProtocol):
+    """LSP's types without pygls's handlers, which keep a second and faulty copy of each text."""
+
     def get_message_type(self, method: str) -> type[Any] | None:
-        return CursorNotification if method == CURSOR else super().get_message_type(method)
+        kinds: Any = types.METHOD_TO_TYPES.get(method, (None,))
+        return CursorNotification if method == CURSOR else kinds[0]
 
 
-class Server(LanguageServer):
-    def __init__(self, flags: Mapping[str, object]) -> None:
-        super().__init__("rest-lsp", __version__, protocol_cls=Protocol)
-        self._reporter = Reporter(self)
+class Server(JsonRPCServer):
+    def __init__(self, flags: Mapping[str, object], replies: BinaryIO) -> None:
+        super().__init__(Protocol, default_converter)
+        self._writer = StdoutWriter(replies)
+        self.protocol.set_writer(self._writer)
+        self._reporter = Reporter(self.protocol)
         self._session = Session(self._reporter, flags)
-        self._handlers = Handlers(self, self._session, self._reporter)
+        self._handlers = Handlers(self.protocol, self._session, self._reporter)
         self._shut_down = False
-        # In place of pygls's own handlers, which keep a second and faulty copy of each document.
-        methods = self.protocol.fm.builtin_features
-        methods.clear()
-        methods.update(self._handlers.by_method(), shutdown=self._shutdown)
+        self._methods = {**self._handlers.by_method(), types.SHUTDOWN: self._shutdown}
+        for method, handler in self._methods.items():
+            self.feature(method)(partial(handler))  # pygls sets attributes on it
 
-    async def run(self, requests: BinaryIO, replies: BinaryIO) -> None:
+    async def run(self, requests: BinaryIO) -> None:
         loop = asyncio.get_running_loop()
         inbox: asyncio.Queue[dict[str, Any] | Refused] = asyncio.Queue()
 
@@ -51,11 +57,10 @@ class Server(LanguageServer):
             finally:
                 loop.call_soon_threadsafe(inbox.put_nowait, {"method": types.EXIT})
 
-        def publish(event: dict[str, Any]) -> None:
+        def publish(event: Event) -> None:
             loop.call_soon_threadsafe(self._reporter.take, event)
 
         relay_warnings(publish)
-        self.protocol.set_writer(StdoutWriter(replies))
         threading.Thread(target=read, name="stdin", daemon=True).start()
         while True:
             message = await inbox.get()
@@ -104,7 +109,7 @@ class Server(LanguageServer):
             return types.ErrorCodes.InvalidRequest, "The server is shutting down."
         if not self._handlers.initialized and method != types.INITIALIZE:
             return types.ErrorCodes.ServerNotInitialized, "Send initialize first."
-        if method not in self.protocol.fm.builtin_features and method != types.CANCEL_REQUEST:
+        if method not in self._methods and method != types.CANCEL_REQUEST:
             return types.ErrorCodes.MethodNotFound, "Unknown method."
         return None
 
@@ -115,7 +120,8 @@ class Server(LanguageServer):
         if refused.uris and refused.id is None:
             return self._reporter.show_once(refused.reason, types.MessageType.Warning)
         error = {"code": refused.code, "message": refused.reason}
-        self.protocol._send_data({"jsonrpc": "2.0", "id": refused.id, "error": error})
+        body = json.dumps({"jsonrpc": "2.0", "id": refused.id, "error": error}).encode()
+        self._writer.write(b"Content-Length: %d\r\n\r\n%b" % (len(body), body))
 
     def _shutdown(self, _: object) -> None:
         self._shut_down = True
@@ -130,6 +136,6 @@ def serve(flags: Mapping[str, object]) -> None:
     os.dup2(2, 1)
     sys.setswitchinterval(0.0005)
     try:
-        asyncio.run(Server(flags).run(sys.stdin.buffer, replies))
+        asyncio.run(Server(flags, replies).run(sys.stdin.buffer))
     except (BrokenPipeError, KeyboardInterrupt):
         os._exit(1)

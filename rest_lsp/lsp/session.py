@@ -3,16 +3,19 @@
 import contextlib
 import time
 from collections.abc import Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
 
 from lsprotocol import types
 
 from rest_lsp.completion import Request, Selected, Suggestion, rebase
-from rest_lsp.context.buffer import Buffer
-from rest_lsp.daemon.channel import MAX_DOCUMENT_CHARACTERS, Message
+from rest_lsp.daemon import messages
+from rest_lsp.daemon.messages import MAX_DOCUMENT_CHARACTERS, Location, Status
 from rest_lsp.daemon.statistics import NO_SERVICE
 from rest_lsp.errors import UserError
 from rest_lsp.languages import canonical
-from rest_lsp.lsp.documents import Document, Documents, encodable
+from rest_lsp.lsp.documents import Document, Documents, plain_text
 from rest_lsp.lsp.link import Link
 from rest_lsp.lsp.reporter import Reporter
 from rest_lsp.settings import Settings, load_settings
@@ -25,13 +28,13 @@ MAX_OTHER_CHARACTERS = 500_000
 class Session:
     def __init__(self, reporter: Reporter, flags: Mapping[str, object]) -> None:
         self.documents = Documents()
-        self.folders: list[str] = []
+        self.folders: list[Path] = []
         self.editor_settings: object = None
         self.settings: Settings | None = None  # None while they are invalid
         self._flags = flags
         self._reporter = reporter
         self._link = Link(reporter)
-        self._applied: tuple[Settings | None, list[str]] = (None, [])
+        self._applied: tuple[Settings | None, list[Path]] = (None, [])
         self._settings_file = settings_file()
         self._settings_written = 0
 
@@ -50,16 +53,16 @@ class Session:
         except UserError as error:
             self.settings, self._applied = None, (None, [])
             self._link.close()
-            return self._reporter.set_status("error", str(error))
+            return self._reporter.take(Status("error", str(error)))
         if (self.settings, self.folders) == self._applied:
             return
         self._applied = (self.settings, list(self.folders))
         if self.settings.enabled:
-            self._link.configure(self.settings, list(self.folders))
+            self._link.configure(self.settings, tuple(self.folders))
             self.sync()
         else:
             self._link.close()
-            self._reporter.set_status("off", "Disabled")
+            self._reporter.take(Status("off", "Disabled"))
 
     def close(self) -> None:
         self._link.close()
@@ -77,53 +80,46 @@ class Session:
         document = self._usable(params.text_document.uri)
         if document is None:
             return []
-        text, offset, chosen = document.text, document.offset_at(params.position), None
+        buffer, offset, chosen = document.buffer, document.offset_at(params.position), None
         if selected:
             start, end = map(document.offset_at, (selected.range.start, selected.range.end))
             if not start <= offset <= end:
                 return []
-            chosen = (start, end, encodable(selected.text))
-        message = {"op": "complete", "lane": lane, "invoked": invoked, "selected": chosen}
-        was_ready = self._reporter.status["state"] == "ready"
-        answer = await self._link.call(
-            message | self._place(document, offset), self._shared(document)
-        )
-        if not answer or self.documents.get(document.uri) is not document:
+            chosen = Selected(start, end, plain_text(selected.text))
+        was_ready = self._reporter.status.state == "ready"
+        location = self._share(document, offset)
+        result = await self._link.call(messages.Complete(location, lane, invoked, chosen))
+        if not result or self.documents.get(document.uri) is not document:
             return []
-        if was_ready and answer["suggestions"]:
+        if was_ready and result.suggestions:
             self._reporter.note_latency((time.monotonic() - started) * 1000)
-        suggestions = [Suggestion(*fields) for fields in answer["suggestions"]]
-        if document.text == text:
-            return suggestions
-        buffer = Buffer(document.uri, None, document.language, text)
-        asked = Request(buffer, offset, invoked, Selected(*chosen) if chosen else None)
-        cursor = offset + len(document.text) - len(text)  # if only typing happened since
-        rebased = (rebase(suggestion, asked, document.text, cursor) for suggestion in suggestions)
+        asked = Request(buffer, offset, invoked, chosen)
+        cursor = offset + len(document.text) - len(buffer.text)  # if only typing happened since
+        rebased = (rebase(it, asked, document.text, cursor) for it in result.suggestions)
         return [suggestion for suggestion in rebased if suggestion]
 
     def warm(self, uri: str, position: types.Position | None = None) -> None:
         """Has the prompt read before it is needed. With no position, for the document's end."""
         if document := self._usable(uri):
             offset = document.offset_at(position) if position else len(document.text)
-            self._link.send({"op": "warm", **self._place(document, offset)}, self._shared(document))
+            self._link.send(messages.Warm(self._share(document, offset)))
 
     def sync(self) -> None:
         """Lets the service drop the documents that are no longer shared."""
         if self._link.active:
-            self._link.send({"op": "sync"}, self._shared())
+            self._link.sync(self._recent())
 
     def count_accepted(self) -> None:
-        if self._link.active:
-            self._link.send({"op": "accepted"})
+        self._link.send(messages.Accepted())
 
     def reindex(self) -> None:
         if self.settings and self.settings.enabled:
-            self._link.forgive()
-            self._link.send({"op": "reindex"})
+            self._link.connect(afresh=True)
+            self._link.send(messages.Reindex())
 
-    async def statistics(self) -> Message:
-        answer = await self._link.call({"op": "statistics"}) if self._link.active else None
-        return answer or {**NO_SERVICE, **self._reporter.status}
+    async def statistics(self) -> dict[str, Any]:
+        answer = await self._link.call(messages.Statistics())
+        return answer or {**NO_SERVICE, **asdict(self._reporter.status)}
 
     def _usable(self, uri: str) -> Document | None:
         if self._settings_file_time() != self._settings_written:
@@ -142,11 +138,14 @@ class Session:
             return False
         return document.language not in map(canonical, self.settings.disabled_languages)
 
-    def _place(self, document: Document, offset: int) -> Message:
+    def _share(self, document: Document, offset: int) -> Location:
+        """Gives the service the texts that a suggestion here is made from."""
         cells = self.documents.earlier_cells(document)
-        return {"uri": document.uri, "offset": offset, "earlier_cells": cells}
+        self._link.connect()
+        self._link.sync(self._recent(document) + cells)
+        return Location(document.uri, offset, tuple(cell.uri for cell in cells))
 
-    def _shared(self, *current: Document) -> list[Document]:
+    def _recent(self, *current: Document) -> list[Document]:
         others = [
             other
             for other in reversed(self.documents.files())

@@ -68,7 +68,7 @@ def _read_body(stream: BinaryIO, length: int) -> tuple[bytes, bool]:
 def _parse(body: bytes) -> dict[str, Any] | Refused:
     try:
         # Neovim passes on the bytes of a buffer that is not valid UTF-8.
-        message = json.loads(body.decode(errors="surrogateescape"))
+        message = json.loads(body.decode(errors="surrogateescape"), object_hook=_mended)
     except (ValueError, RecursionError):
         return Refused(ErrorCodes.ParseError, "The message is not valid JSON.")
     if not isinstance(message, dict) or not isinstance(message.get("id"), int | str | None):
@@ -78,6 +78,14 @@ def _parse(body: bytes) -> dict[str, Any] | Refused:
             ErrorCodes.InvalidRequest, "The message is not JSON-RPC 2.0.", message.get("id")
         )
     return message
+
+
+def _mended(fields: dict[str, Any]) -> dict[str, Any]:
+    """A stray byte or half a surrogate pair becomes `?`, which is as wide to the editor."""
+    for key, value in fields.items():
+        if isinstance(value, str) and not value.isascii():
+            fields[key] = value.encode(errors="replace").decode()
+    return fields
 
 
 def _too_big(ends: bytes) -> Refused:

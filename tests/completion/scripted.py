@@ -4,17 +4,17 @@ import functools
 import itertools
 import json
 import tempfile
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from lsprotocol import types
 
-from rest_lsp.completion import Request
+from rest_lsp.completion import Request, Suggestion
 from rest_lsp.completion.completer import Completer
-from rest_lsp.completion.cursor import plain_text
 from rest_lsp.context.buffer import Buffer
 from rest_lsp.engine.backend import TOP_K, Verdict
 from rest_lsp.engine.engine import Engine
+from rest_lsp.lsp.documents import Document, plain_text
 from rest_lsp.models.model import Model
 from rest_lsp.settings import Settings
 from tests.support.models import tiny_tokenizer
@@ -147,12 +147,23 @@ class Session:
         self.backend.scripts = [start + output.encode() for output in outputs]
         return self
 
+    def document(self):
+        item = types.TextDocumentItem(self.buffer.uri, self.buffer.language, 0, self.text)
+        return Document(item, self.buffer.path, "utf-32")
+
     def request(self, **options):
-        return Request(replace(self.buffer, text=self.text), len(self.before), **options)
+        return Request(self.document().buffer, len(plain_text(self.before)), **options)
 
     def complete(self, **options):
-        self.backend.passes = 0
-        return finish(self.completer.complete(self.request(**options), self.settings))
+        """The suggestions have the offsets and line ends of the editor's own text."""
+        self.backend.passes, request = 0, self.request(**options)
+        result = finish(self.completer.complete(request, self.settings))
+        shift, convert = len(self.before) - request.offset, self.document().with_line_ends
+        result.suggestions = [
+            Suggestion(convert(it.text, it.end), it.start + shift, it.end + shift)
+            for it in result.suggestions
+        ]
+        return result
 
     def idle(self, **options):
         finish(self.completer.idle(self.request(**options), self.settings))

@@ -229,7 +229,7 @@ def test_no_control_token_reaches_the_user_even_from_an_accepted_draft():
         tokens = session.model.tokenizer.encode("total = first + second")
         draft = [*tokens, session.backend.control, *session.model.tokenizer.encode(" + third\n")]
         for _ in range(5):
-            session.completer._memory.remember([], draft)
+            session.completer._memory.add_output([], draft)
         result = session.complete()
         assert result.steps < len(result.token_ids)
         assert [suggestion.text for suggestion in result.suggestions] == ["first + second"]

@@ -143,7 +143,7 @@ def test_any_buffer_fits_a_small_cache(layout, marked):
 def test_a_name_from_an_earlier_cell_is_in_the_prompt():
     session = Session("summary = ‸", context=RepositoryContext(None, tiny().tokenizer)).says("␄")
     for name in ("quarterly_revenue", "yearly_revenue"):
-        result = session.complete(earlier_cells=(f"{name} = load()\r\n",))
+        result = session.complete(earlier_cells=(f"{name} = load()\n",))
         assert f"{name} = load()\n" in session.model.tokenizer.decode(result.prompt_token_ids)
 
 
@@ -191,6 +191,6 @@ def test_a_change_to_another_file_reaches_the_next_prompt(tmp_path):
     prompt = project.prompt()
     assert "square_area" in prompt and "circle_area" not in prompt
 
-    text = "def ring_area(inner, outer):\r\n    pass\r\n"
+    text = "def ring_area(inner, outer):\n    pass\n"
     unsaved = replace(project.session.buffer, uri="file:///shapes", path=project.shapes, text=text)
     assert "def ring_area(inner, outer):" in project.prompt(open_buffers=(unsaved,))

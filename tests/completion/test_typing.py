@@ -114,17 +114,17 @@ def test_a_cancelled_request_stops_within_a_pass_and_its_reading_is_kept():
 @pytest.mark.parametrize(
     ("now", "rest"),
     [
-        ("x = ‸\r\ny", "first(\r\n  a)"),
-        ("x = fir‸\r\ny", "st(\r\n  a)"),
-        ("x = first(\r\n ‸\r\ny", " a)"),
-        ("x = fix‸\r\ny", None),
-        ("z = fir‸\r\ny", None),
-        ("x = fir‸\r\nz", None),
-        ("x = first(\r\n  a)‸\r\ny", None),
-        ("x = \r\ny‸", None),
+        ("x = ‸\ny", "first(\n  a)"),
+        ("x = fir‸\ny", "st(\n  a)"),
+        ("x = first(\n ‸\ny", " a)"),
+        ("x = fix‸\ny", None),
+        ("z = fir‸\ny", None),
+        ("x = fir‸\nz", None),
+        ("x = first(\n  a)‸\ny", None),
+        ("x = \ny‸", None),
     ],
 )
 def test_a_late_reply_is_rebased_on_what_was_typed_or_dropped(now, rest):
-    request, offset = Session("x = ‸\r\ny").request(), now.index("‸")
-    rebased = rebase(Suggestion("first(\r\n  a)", 4, 4), request, now.replace("‸", ""), offset)
+    request, offset = Session("x = ‸\ny").request(), now.index("‸")
+    rebased = rebase(Suggestion("first(\n  a)", 4, 4), request, now.replace("‸", ""), offset)
     assert rebased == (rest and Suggestion(rest, offset, offset))

@@ -8,7 +8,7 @@ from rest_lsp.languages import language_of
 
 class Project:
     def __init__(self, root, tokenizer, files):
-        self.root = root
+        self.root, self.selections = root, {}
         self.index = WorkspaceIndex(root, tokenizer)
         self.write(files)
         self.context = RepositoryContext(self.index, tokenizer)
@@ -32,7 +32,10 @@ class Project:
     def select(self, path, marked, **options):
         options = {"budget_tokens": 600, "visible_from": 0} | options
         buffer = self.buffer(path, marked.replace("‸", ""))
-        return self.context.select(buffer, marked.index("‸"), **options)
+        current = self.selections.get(path)
+        selection = self.context.select(buffer, marked.index("‸"), current=current, **options)
+        self.selections[path] = selection
+        return selection.snippets
 
     def text(self, path, marked, **options):
         return "".join(snippet.text for snippet in self.select(path, marked, **options))

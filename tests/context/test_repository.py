@@ -115,8 +115,10 @@ def test_without_a_workspace_only_open_files_of_the_same_folder_count(tmp_path, 
         return Buffer((tmp_path / path).as_uri(), tmp_path / path, "python", text)
 
     others = [buffer("b.py", "def load_near(): ..."), buffer("far/c.py", "def load_far(): ...")]
-    snippets = RepositoryContext(None, tokenizer).select(
-        buffer("a.py", "load_"), 5, open_buffers=others, budget_tokens=300
+    snippets = (
+        RepositoryContext(None, tokenizer)
+        .select(buffer("a.py", "load_"), 5, open_buffers=others, budget_tokens=300)
+        .snippets
     )
     assert "load_near" in str(snippets)
     assert "load_far" not in str(snippets)
@@ -193,6 +195,7 @@ def test_memory_stays_flat_over_edits(project):
         # Two caches of a fixed size take longer than this test to fill.
         repository.context._count_tokens.cache_clear()
         word_stems.cache_clear()
+        repository.selections.clear()
         gc.collect()
         return tracemalloc.get_traced_memory()[0]
 

@@ -53,7 +53,7 @@ def texts(model, name="test"):
 
 def segment_bytes(model, name):
     """Equal bytes give equal answers to every lookup."""
-    parts = Corpora(model.tokenizer).snapshots()[name].parts
+    parts = Corpora(model.tokenizer).snapshots[name].parts
     return [part.segment.path.read_bytes() for part in parts]
 
 

@@ -71,4 +71,4 @@ def test_bench_corpus_measures_two_sizes_and_keeps_neither(words, tmp_path):
     large, small = json.loads((tmp_path / "out.json").read_text())["build"]
     assert 9 < large["tokens"] / small["tokens"] < 13
     assert large["bytes a token"] <= 6.1
-    assert Corpora(words.tokenizer).snapshots() == {}
+    assert Corpora(words.tokenizer).snapshots == {}

@@ -24,6 +24,8 @@ def test_an_open_library_follows_builds_by_language(words, tmp_path):
     assert corpora.for_language("python") is None
     build(words, write_files(tmp_path / "a", {"a.py": "name = one"}), name="a")
     build(words, write_files(tmp_path / "b", {"b.ts": "name = two"}), name="b")
+    assert corpora.for_language("python") is None  # a decode must not look at the disk
+    corpora.refresh()
     assert follows(corpora, words, "python", "name =") == {" one"}
     assert follows(corpora, words, "typescriptreact", "name =") == {" two"}
     assert follows(corpora, words, "", "name =") == {" one", " two"}
@@ -31,8 +33,10 @@ def test_an_open_library_follows_builds_by_language(words, tmp_path):
     assert corpora.for_language("python") is corpora.for_language("python")
 
     build(words, write_files(tmp_path / "a", {"a.py": "name = three"}), name="a")
+    corpora.refresh()
     assert follows(corpora, words, "python", "name =") == {" three"}
     rest_lsp("corpus", "remove", "a")
+    corpora.refresh()
     assert corpora.for_language("python") is None
 
 

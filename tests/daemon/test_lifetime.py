@@ -1,5 +1,6 @@
 """The daemon as a real process, with a tiny real model."""
 
+import errno
 import json
 import os
 import shutil
@@ -14,10 +15,10 @@ import psutil
 import pytest
 
 import rest_lsp as package
-from rest_lsp.daemon import client, launch
+from rest_lsp.daemon import client, launch, messages
 from rest_lsp.daemon.address import Address
 from rest_lsp.settings import load_settings
-from tests.support.commands import rest_lsp
+from tests.support.commands import REST_LSP, rest_lsp
 from tests.support.service import eventually, is_gone, write_project
 
 TEXT = "import os\n\ndef main(arguments):\n    parser = "
@@ -130,11 +131,12 @@ def test_another_model_gets_another_daemon(editors, tiny_model, tmp_path):
     eventually(lambda: is_gone(failed["pid"]))
 
 
-def test_an_upgrade_replaces_the_daemon_once(editors, tmp_path):
+def test_a_change_to_any_source_file_replaces_the_daemon_once(editors, tmp_path):
     old = editors()
     old_pid = old.statistics()["pid"]
     shutil.copytree(Path(package.__file__).parent, tmp_path / "rest_lsp")
-    (tmp_path / "rest_lsp" / "__init__.py").write_text('__version__ = "99.0"')
+    service = tmp_path / "rest_lsp" / "daemon" / "service.py"  # as `git pull` would change it
+    service.write_text(service.read_text() + '__version__ = "99.0"')
 
     new = editors(env={"PYTHONPATH": str(tmp_path)})
 
@@ -176,8 +178,68 @@ def test_a_folder_that_cannot_hold_a_socket_falls_back(monkeypatch):
 
     monkeypatch.setattr(socket.socket, "bind", refuse)
     channel = launch.connect(load_settings(), start=True)
-    assert launch.ask(channel, "statistics")["pid"] == os.getpid()
+    assert channel.ask(messages.Statistics(), 180)["pid"] == os.getpid()
     channel.close()
+
+
+def test_a_suspended_daemon_is_reported_and_waited_for_by_no_key(editors):
+    editor, text = editors(), "# padding\n" * 30_000 + TEXT  # more than a socket buffers
+    pid = editor.wait_until_ready()["pid"]
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        uri, cursor = editor.open("untitled:2", text), len(text)
+        for key in "arg":
+            cursor = editor.insert(uri, cursor, key)
+            assert editor.complete(uri, cursor) == []
+        status = editor.statistics()
+        assert status["state"] == "error" and "does not answer" in status["message"]
+    finally:
+        os.kill(pid, signal.SIGCONT)
+    eventually(lambda: editor.statistics()["pid"] == pid)
+    assert is_answered(editor) and editor.notifications("rest-lsp/status")[-1]["state"] == "ready"
+
+
+def test_the_model_stays_warm_for_a_while_after_the_last_window(editors):
+    first = editors()
+    pid = first.wait_until_ready()["pid"]
+    first.close()
+    eventually(lambda: client.describe_daemons()[0]["windows"] == 0)
+
+    second = editors([], {"linger_s": 0.1})
+
+    status = second.wait_until_ready()
+    assert (status["pid"], status["model_loads"]) == (pid, 1)
+    second.close()
+    eventually(lambda: is_gone(pid))
+
+
+def test_a_deleted_state_folder_leaves_no_orphan_and_returns_private(editors, tmp_path, home):
+    editor = editors([write_project(tmp_path, {"a.py": TEXT})])
+    pid = editor.wait_until_ready()["pid"]
+
+    shutil.rmtree(home)
+    (tmp_path / "b.py").write_text("x = 1\n")
+
+    eventually(lambda: is_gone(pid) and editor.statistics()["pid"] is None)
+    editor.open("untitled:1", TEXT)
+    assert editor.wait_until_ready()["workspaces"][0]["files"] == 2
+    assert len(client.describe_daemons()) == 1
+    folders = [home, *(path for path in home.rglob("*") if path.is_dir())]
+    assert {stat.S_IMODE(folder.stat().st_mode) for folder in folders} == {0o700}
+
+
+def test_a_disk_that_takes_no_byte_is_named_and_recovered_from(editors, tmp_path):
+    full = ["bash", "-c", 'ulimit -S -f 0; exec "$@"', "-", *REST_LSP, "serve"]
+    editor = editors([write_project(tmp_path, {"a.py": TEXT})], command=full)
+    cause = os.strerror(errno.EFBIG)
+    editor.wait_for(lambda: cause in str(editor.notifications("window/showMessage")))
+
+    daemon = psutil.Process(editor.statistics()["pid"])
+    daemon.rlimit(psutil.RLIMIT_FSIZE, psutil.Process().rlimit(psutil.RLIMIT_FSIZE))
+    editor.request("workspace/executeCommand", {"command": "rest-lsp.reindex"})
+
+    assert editor.wait_until_ready()["workspaces"][0]["files"] == 1
+    assert is_answered(editor)
 
 
 def test_stop_ends_a_daemon_that_hangs(editors, monkeypatch):

@@ -3,7 +3,9 @@
 import gc
 import json
 import threading
+import time
 import tracemalloc
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import psutil
@@ -110,6 +112,49 @@ def test_a_failed_load_is_reported_once_and_not_retried(model, editors, monkeypa
 
     editor.request("workspace/executeCommand", {"command": "rest-lsp.reindex"})
     assert texts(editor.complete(uri, len(CUE))) == [ANSWER]
+
+
+def test_a_model_whose_only_request_was_cancelled_is_unloaded(model, editors):
+    model.hold()  # a load times a few passes
+    editor = editors([], {"idle_unload_s": 0.2})
+    request = editor.ask(editor.open("untitled:1", CUE), len(CUE))
+    eventually(lambda: model.passes)
+    editor.notify("$/cancelRequest", {"id": request})
+    editor.close_document("untitled:1")
+    assert editor.reply(request)["error"]["code"] == -32800
+
+    model.release()
+
+    eventually(lambda: (it := editor.statistics())["model_loads"] and not it["loaded"])
+
+
+def test_the_longest_wish_to_keep_the_model_holds(model, editors):
+    editor = editors([], {"idle_unload_s": 0})
+    editor.wait_until_ready()
+
+    rest_lsp("generate", stdin=CUE, env={"REST_LSP_IDLE_UNLOAD_S": "0.001"})
+    time.sleep(0.2)
+
+    status = editor.statistics()
+    assert (status["loaded"], status["model_loads"]) == (True, 1)
+
+
+def test_unloading_frees_the_engine_and_the_drafter(model, editors, tmp_path, monkeypatch):
+    loaded = weakref.WeakSet()
+
+    class Drafter:
+        def __init__(self, model, engine):
+            loaded.update([self, engine])
+
+    monkeypatch.setattr("rest_lsp.daemon.runtime.load_learned", Drafter)
+    editor = editors([write_project(tmp_path, {})], {"draft": "buffer"})
+    assert editor.complete(editor.open(tmp_path / "a.py", CUE), len(CUE))
+    editor.wait_until_ready()
+    assert len(loaded) == 2
+
+    editor.configure({"idle_unload_s": 0.01})
+
+    eventually(lambda: not loaded)
 
 
 def test_memory_stays_flat_over_a_soak(model, editors, tmp_path):

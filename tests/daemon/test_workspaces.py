@@ -1,5 +1,6 @@
 """Which text reaches the model, the index and the disk."""
 
+import numpy as np
 import pytest
 
 from tests.support.service import eventually, texts, write_project
@@ -28,13 +29,17 @@ def prompt_for(editor, model, path, imported="*"):
     return next(seen for seen in reversed(model.seen) if text in seen)
 
 
-def stored(home):
-    return b"".join(file.read_bytes() for file in home.rglob("*") if file.is_file())
+def is_stored(word, model, home):
+    """Whether any file of the state folder has the word, as text or as token ids."""
+    stored = b"".join(file.read_bytes() for file in home.rglob("*") if file.is_file())
+    spellings = [model.tokenizer.encode(before + word) for before in ("", " ")]
+    packed = [np.array(ids, kind).tobytes() for ids in spellings for kind in ("<u2", ">u2", "<u4")]
+    return any(it in stored for it in [word.encode(), *packed])
 
 
 def indexed(model):
     """The text of every index that the service has open."""
-    snapshots = [project._index.snapshot() for project in model.service._projects.values()]
+    snapshots = [project.index.snapshot() for project in model.service._projects.values()]
     documents = [document for snapshot in snapshots for document in snapshot.documents()]
     return "".join(model.tokenizer.decode(list(document.tokens)) for document in documents)
 
@@ -73,7 +78,7 @@ def test_saved_files_and_unsaved_buffers_are_used_at_once(model, editors, tmp_pa
 
     assert "def fresh_total" in prompt_for(editor, model, tmp_path / "b.py", "fresh_total")
     assert "saved_total" in indexed(model) and "fresh_total" not in indexed(model)
-    assert b"fresh_total" not in stored(home)
+    assert is_stored("saved_total", model, home) and not is_stored("fresh_total", model, home)
     assert sorted(path.name for path in tmp_path.iterdir()) == [".git", "library.py", "other.py"]
 
 
@@ -95,12 +100,24 @@ def test_a_secret_reaches_no_prompt_index_cache_or_log(model, editors, tmp_path,
 
     assert not any("hunter2" in seen for seen in model.seen)
     assert "shown" in indexed(model) and "hunter2" not in indexed(model)
-    assert b"hunter2" not in stored(home) and "hunter2" not in capfd.readouterr().err
+    assert is_stored("shown", model, home) and not is_stored("hunter2", model, home)
+    assert "hunter2" not in capfd.readouterr().err
 
     uri = editor.open(tmp_path / "later.py", CUE)
     assert editor.complete(uri, len(CUE))
     (tmp_path / ".rest-lsp-ignore").write_text("later.py\n")
     eventually(lambda: editor.complete(uri, len(CUE)) == [])
+
+
+def test_a_key_pasted_into_a_long_file_silences_it_until_it_is_cut(model, editors):
+    editor, padding = editors(), "x = 1\n" * 1000
+    uri = editor.open("untitled:1", f"{CUE}\n{padding}{padding}")
+    middle = len(CUE) + 1 + len(padding)
+    assert editor.complete(uri, len(CUE))
+    end = editor.insert(uri, middle, KEY)
+    assert editor.complete(uri, len(CUE)) == []
+    editor.replace(uri, middle, end, "")
+    assert editor.complete(uri, len(CUE))
 
 
 def test_lone_files_and_a_home_folder_are_not_crawled(model, editors, tmp_path, home, monkeypatch):
@@ -140,7 +157,7 @@ def test_loading_and_indexing_show_as_progress(model, editors, tmp_path):
 def test_reindex_mends_a_damaged_index(model, editors, tmp_path):
     editor = editors([write_project(tmp_path, {"library.py": library("saved_total")})])
     editor.wait_until_ready()
-    store = model.service._projects[tmp_path]._index.store
+    store = model.service._projects[tmp_path].index.store
     (store.folder / "manifest.json").write_text("{")
     assert store.check()
 

@@ -49,7 +49,7 @@ def verdict_saying(*tokens):
 def test_each_source_drafts_only_when_it_is_on(source, memory, store):
     text = CONTEXT + ANSWER
     if source == "history":
-        memory.remember([], text)
+        memory.add_output([], text)
     given = {"buffer": {"buffers": [text]}, "history": {}}.get(source, {source: store(text)})
     on = Drafter(memory, frozenset({source}), **given).propose(CONTEXT, TreeBudget(8, 8))
     off = Drafter(memory, ALL - {source}, **given).propose(CONTEXT, TreeBudget(8, 8))
@@ -148,7 +148,7 @@ def test_any_text_gives_a_well_formed_tree_within_budget(memory, store):
 
     repository = store(text(), text())
     for _ in range(60):
-        memory.remember([], text())
+        memory.add_output([], text())
         tokens, budget = text(), TreeBudget(int(random.integers(65)), int(random.integers(9)))
         drafter = Drafter(memory, ALL, buffers=[text()], repository=repository)
         tree = drafter.propose(tokens, budget)

@@ -76,7 +76,7 @@ def test_drafts_keep_the_distribution(engine, expected):
 def test_the_same_check_catches_drawing_again_after_a_miss(engine, expected, monkeypatch):
     drafted, random = LikelyFirstTokens(expected).tokens, np.random.default_rng(0)
 
-    def draw_again(logits, sampling, draw, allowed):
+    def draw_again(logits, sampling, draw):
         choice = choose(logits, sampling, draw)
         return choice if choice[0] in drafted else choose(logits, sampling, random.random())
 
@@ -86,7 +86,12 @@ def test_the_same_check_catches_drawing_again_after_a_miss(engine, expected, mon
 
 def test_only_allowed_tokens_are_chosen(engine):
     forced = {0: np.array([7], np.int32), 1: np.array([8, 9], np.int32)}
-    steps = list(engine.generate(PROMPT, max_tokens=3, allowed=lambda done: forced.get(len(done))))
+
+    def chooser(done, verdict, row):
+        ids = forced.get(len(done))
+        return None if ids is None else choose(verdict.logits(row), Sampling(), 0, ids)
+
+    steps = list(engine.generate(PROMPT, max_tokens=3, chooser=chooser))
     assert (steps[0].tokens, steps[0].probabilities) == ([7], [1.0])
     assert steps[1].tokens in ([8], [9])
     assert steps[2].tokens == generate(engine, [*PROMPT, 7, *steps[1].tokens], 1)[0]

@@ -83,7 +83,7 @@ class Ours:
             max_tokens=max_tokens,
             tree_size=self._tree_size,
         )
-        self._memory.remember(case.prompt, run.tokens)
+        self._memory.add_output(case.prompt, run.tokens)
         drafting_ms = drafter.milliseconds if drafter else 0
         return Lap(
             run.tokens, len(run.tokens), run.decode_ms, run.prefill_ms, run.steps, drafting_ms

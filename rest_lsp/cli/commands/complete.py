@@ -31,7 +31,9 @@ def register(app: typer.Typer) -> None:
         as_json: JsonFlag = False,
     ) -> None:
         """Print what the editor would suggest at a place in a file."""
+        from rest_lsp.context.buffer import Buffer
         from rest_lsp.daemon.client import call
+        from rest_lsp.daemon.messages import Complete, Location, Sync
         from rest_lsp.indexing.roots import find_root
         from rest_lsp.indexing.selection import is_private
         from rest_lsp.indexing.skips import holds_secret
@@ -43,14 +45,13 @@ def register(app: typer.Typer) -> None:
         if is_private(path) or holds_secret(text):
             raise UserError(f"{path} is secret or excluded, so it gets no suggestions.")
         path = path.absolute()
-        root = find_root(path)
         # A name of its own keeps this answer apart from an editor's cached ones.
         uri = f"{path.as_uri()}#{os.getpid()}"
-        document = {"uri": uri, "path": str(path), "language": language_of(path), "text": text}
-        request = {"op": "complete", "lane": "inline", "uri": uri, "offset": offset}
-        request |= {"changed": [document], "open": [uri]}
+        sync = Sync((uri,), (Buffer(uri, path, language_of(path), text),))
         with progress_bars() as progress:
-            result = call(settings, request, progress, [root] if root else [])
+            result = call(
+                settings, Complete(Location(uri, offset)), progress, find_root(path), sync
+            )
         print_result(result, as_json)
 
 
@@ -62,7 +63,7 @@ def _parse(place: str) -> tuple[Path, int, int | None]:
 
 
 def _read(path: Path) -> str:
-    from rest_lsp.daemon.channel import MAX_DOCUMENT_CHARACTERS
+    from rest_lsp.daemon.messages import MAX_DOCUMENT_CHARACTERS
     from rest_lsp.indexing.reading import read_source
 
     if not path.is_file():

@@ -2,7 +2,6 @@
 
 import contextlib
 import sys
-from dataclasses import asdict
 from typing import Annotated
 
 import typer
@@ -31,10 +30,11 @@ def register(app: typer.Typer) -> None:
     ) -> None:
         """Continue standard input, with no healing, context or stop rules."""
         from rest_lsp.daemon.client import call
+        from rest_lsp.daemon.messages import Generate
         from rest_lsp.engine.sampling import Sampling
 
-        sampling = asdict(Sampling(temperature, top_p, seed))
-        request = {"op": "generate", "text": _read_input(), "sampling": sampling, "chat": chat}
+        Sampling(temperature, top_p, seed)  # refuses bad values before any input is read
+        request = Generate(_read_input(), temperature, top_p, seed, chat)
         with progress_bars() as progress:
             result = call(settings, request, progress)
         print_result(result, as_json)

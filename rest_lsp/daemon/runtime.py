@@ -1,0 +1,53 @@
+"""All that exists only while the model is loaded. Unloading drops it whole."""
+
+from weakref import WeakKeyDictionary
+
+from rest_lsp.completion.completer import Completer
+from rest_lsp.corpus.library import Corpora
+from rest_lsp.daemon.events import Publish
+from rest_lsp.daemon.messages import Notice
+from rest_lsp.daemon.project import Project
+from rest_lsp.drafting.drafter import prepare
+from rest_lsp.engine import load
+from rest_lsp.errors import UserError
+from rest_lsp.glide.source import load_learned
+from rest_lsp.models.model import Model
+from rest_lsp.progress import Progress
+from rest_lsp.settings import Settings
+
+
+class Runtime:
+    def __init__(self, model: Model, settings: Settings, progress: Progress, publish: Publish):
+        self.engine = load.load_engine(model, settings, progress)
+        prepare()
+        self.corpora = Corpora(model.tokenizer)
+        self.learned = None
+        try:
+            self.learned = load_learned(model, self.engine)
+        except UserError as error:
+            publish(Notice(str(error)))
+        if self.engine.notice:
+            publish(Notice(self.engine.notice))
+        self._completers: WeakKeyDictionary[Project, dict[str, Completer]] = WeakKeyDictionary()
+
+    @property
+    def description(self) -> str:
+        return self.engine.notice or next(iter(self.corpora.problems), self.engine.description)
+
+    def completer(self, project: Project, model: Model) -> Completer:
+        """Windows that share a project may differ in their prompt layout."""
+        by_layout = self._completers.setdefault(project, {})
+        if model.layout.name not in by_layout:
+            by_layout[model.layout.name] = Completer(
+                model,
+                self.engine,
+                index=project.index,
+                context=project.context,
+                corpora=self.corpora,
+                learned=self.learned,
+            )
+        return by_layout[model.layout.name]
+
+    def forget(self, project: Project, uri: str) -> None:
+        for completer in self._completers.get(project, {}).values():
+            completer.forget(uri)
