@@ -41,7 +41,7 @@ class Settings:
 
     infill_order: str = _setting(
         "spm",
-        "For models that know both: spm (the suffix first, which stays cached) or psm.",
+        "For models that know both: spm (the suffix first) or psm.",
         choices=("spm", "psm"),
     )
     context_tokens: int = _setting(512, "Repository context in the prompt; 0 is off.", most=32768)

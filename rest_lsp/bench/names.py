@@ -95,7 +95,7 @@ class Trial:
     def prompt(self, request: Request, settings: Settings) -> str:
         length = self._engine.max_length if self._engine else self._model.max_positions
         document = DocumentPrompt(PromptBuilder(self._model, length), self.context, settings)
-        return self._model.tokenizer.decode(document.for_key(request, lambda ids: 0).ids)
+        return self._model.tokenizer.decode(document.fresh(request).ids)
 
     def suggestion(self, request: Request, settings: Settings) -> str:
         """What accepting would put after the cursor."""

@@ -31,7 +31,7 @@ _DOCUMENTS = 32
 _INVOKED_SUGGESTIONS = 3
 _DRAFT_TEXT = 8000  # characters of each buffer that drafts are taken from
 _DRAFT_BUFFERS = 3  # open files besides this one
-_IDLE_CHUNK = 24  # tokens; a key that comes during a pass has to wait for it
+_IDLE_PASS_MS = 25  # a key that comes during a pass has to wait for it
 
 
 class Completer:
@@ -65,7 +65,7 @@ class Completer:
         if not request.invoked and (found := document.cache.find(Cursor.of(request))) is not None:
             result.cached, insertions = True, [found]
         else:
-            prompt = document.for_key(request, self._engine.cached_length)
+            prompt = document.for_key(request, self._engine)
             insertions = yield from self._suggest(document, request, prompt, result, started)
         result.suggestions = [asked.suggestion(it.text, it.erase) for it in insertions if it.text]
         return result
@@ -78,8 +78,9 @@ class Completer:
         yield
         ids = document.begin_warming(request).ids
         yield
-        for end in range(self._engine.cached_length(ids), len(ids) - 1, _IDLE_CHUNK):
-            for _ in self._engine.warm(ids[: end + _IDLE_CHUNK]):
+        chunk = min(self._engine.tokens_read_in(_IDLE_PASS_MS), self._engine.backend.prefill_chunk)
+        for end in range(self._engine.cached_length(ids), len(ids) - 1, chunk):
+            for _ in self._engine.warm(ids[: end + chunk]):
                 yield
         document.end_warming(request)
         self._draft_buffers(document, request)
@@ -138,9 +139,7 @@ class Completer:
         document.cache.add(Suggested(cursor, insertions[0], accepted))
         return insertions
 
-    def _drafter(
-        self, document: DocumentPrompt, request: Request, lead_in: list[int] | None
-    ) -> Drafter | None:
+    def _drafter(self, document: DocumentPrompt, request: Request) -> Drafter | None:
         if not (sources := document.settings.draft_sources):
             return None
         return Drafter(
@@ -150,7 +149,6 @@ class Completer:
             repository=self._index.snapshot() if self._index else None,
             corpus=self._corpora.for_language(request.buffer.language) if self._corpora else None,
             learned=self._learned,
-            lead_in=lead_in,
         )
 
     def _draft_buffers(self, document: DocumentPrompt, request: Request) -> list[Ids]:

@@ -32,7 +32,7 @@ class Decoder:
     memory: DraftMemory
     prompt: Prompt
     result: Result
-    new_proposer: Callable[[list[int] | None], Proposer | None]  # given the lead-in
+    new_proposer: Callable[[], Proposer | None]
     tree_size: int
     max_tokens: int
     deadline: float
@@ -65,7 +65,7 @@ class Decoder:
             prompt.ids + given,
             max_tokens=self.max_tokens - len(given),
             stop_ids=self.model.stop_ids,
-            proposer=self.new_proposer(None if prompt.lead_in is None else prompt.lead_in + given),
+            proposer=self.new_proposer(),
             tree_size=self.tree_size,
             chooser=self._chooser(given, avoid),
         )
@@ -80,8 +80,7 @@ class Decoder:
         finally:
             # Even a cancelled suggestion is the best draft for the next key's.
             if candidate.tokens:
-                lead = prompt.ids if prompt.lead_in is None else prompt.lead_in
-                self.memory.add_output(lead, candidate.tokens)
+                self.memory.add_output(prompt.ids, candidate.tokens)
 
     def _chooser(self, given: list[int], avoid: int | None) -> Chooser:
         """All that steers the model away from its own first choice."""

@@ -2,10 +2,10 @@
 
 New context means reading the whole prompt again, which takes far longer than a suggestion. So
 typing keeps the plan in use, and its successor is read into the cache while the user is idle.
+Where nothing is cached yet, a short plan answers until the long one has been read.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import inf
 
 from rest_lsp.completion.cache import SuggestionCache
@@ -14,9 +14,11 @@ from rest_lsp.completion.prompt import Budget, Files, Plan, Prompt, PromptBuilde
 from rest_lsp.completion.request import Request
 from rest_lsp.context.repository import RepositoryContext
 from rest_lsp.context.selection import Selection
+from rest_lsp.engine.engine import Engine
 from rest_lsp.settings import Settings
 
 _JUMP = 600  # characters; further than this from the last position is not typing
+_LONGEST_READ_MS = 150  # that a key waits for, if a short prompt would be quicker
 
 
 @dataclass(eq=False)
@@ -47,30 +49,44 @@ class DocumentPrompt:
     def is_outdated(self, request: Request) -> bool:
         return self.plan is not None and self._chosen_among != self._other_files(request)
 
-    def for_key(self, request: Request, cached_length: Callable[[list[int]], int]) -> Prompt:
-        """From the plan in use, unless that no longer serves."""
+    def for_key(self, request: Request, engine: Engine) -> Prompt:
+        """From the plan in use, unless that no longer serves or another is nearer to ready."""
 
-        def unread(plan: Plan | None) -> float:
-            prompt = self.build(plan, request)
-            return len(prompt.ids) - cached_length(prompt.ids) if prompt else inf
+        def unread(prompt: Prompt | None) -> float:
+            return len(prompt.ids) - engine.cached_length(prompt.ids) if prompt else inf
 
-        # With a single cache slot, reading the next plan has overwritten the one in use.
-        if self._next and unread(self._next) < unread(self.plan):
-            self._adopt(self._next, request)
         may_keep = self._is_near(request) and not request.invoked
-        if may_keep and (prompt := self.build(self.plan, request)):
-            return prompt
-        self._adopt(plan := self.choose(request), request)
-        return self._build_fresh(plan, request)
+        prompt = self.build(self.plan, request) if may_keep else None
+        if may_keep and unread(successor := self.build(self._next, request)) < unread(prompt):
+            prompt, self._next = successor, None
+        if prompt is None or (prompt.plan.short and not request.hurried):
+            prompt, self._next = self.fresh(request), None
+        successor_plan = self._next
+        if request.hurried and unread(prompt) > engine.tokens_read_in(_LONGEST_READ_MS):
+            budget = self.budget.shortened()
+            anchor = self.builder.anchor(request.buffer.text, request.offset, budget, None)
+            short = self._build_fresh(replace(prompt.plan, anchor=anchor, short=True), request)
+            if not prompt.plan.short and 2 * unread(short) < unread(prompt):
+                prompt, successor_plan = short, prompt.plan
+        self._adopt(prompt.plan, request)
+        self._next = successor_plan
+        return prompt
+
+    def fresh(self, request: Request) -> Prompt:
+        """The best prompt for this position, whatever it would cost to read."""
+        return self._build_fresh(self.choose(request), request)
 
     def begin_warming(self, request: Request) -> Prompt:
-        """The best prompt for this position, to be read before `end_warming`."""
-        if not (self._next and self._is_near(request)) or self.is_outdated(request):
-            self._next = self.choose(request)
-        plan = self._next
+        """The prompt to be read before `end_warming`."""
+        plan = self._next if self._is_near(request) and not self.is_outdated(request) else None
+        if plan and self.build(plan, request):
+            prompt = self._build_fresh(plan, request)
+        else:
+            prompt = self.fresh(request)
+        self._next = prompt.plan
         if self.plan is None or not self._is_near(request):
-            self._adopt(plan, request)  # there is nothing better to answer from meanwhile
-        return self._build_fresh(plan, request)
+            self._adopt(prompt.plan, request)  # there is nothing better to answer from meanwhile
+        return prompt
 
     def end_warming(self, request: Request) -> None:
         if plan := self._next or self.plan:
@@ -81,7 +97,6 @@ class DocumentPrompt:
         return self.builder.build(plan, request.buffer, cursor, self.budget) if plan else None
 
     def choose(self, request: Request) -> Plan:
-        """The best plan for this position, whatever it would cost to read."""
         self._chosen_among = self._other_files(request)
         buffer, context, old = request.buffer, self.context, self._next or self.plan
         anchor = self.builder.anchor(
@@ -101,9 +116,15 @@ class DocumentPrompt:
             )
             files = tuple(self._selection.snippets)
         root, path = context.root if context else None, buffer.path
+        name = path.name if path else ""
         if path and root and path.is_relative_to(root):
-            return Plan(anchor, files, path.relative_to(root).as_posix(), root.name)
-        return Plan(anchor, files, path.name if path else "", root.name if root else "")
+            name = path.relative_to(root).as_posix()
+        plan = Plan(anchor, files, name, root.name if root else "")
+        return (
+            replace(plan, suffix=old.suffix, split=old.split)
+            if old and old.anchor == anchor
+            else plan
+        )
 
     def _build_fresh(self, plan: Plan, request: Request) -> Prompt:
         cursor = Cursor.of(request)
@@ -112,7 +133,7 @@ class DocumentPrompt:
         return prompt
 
     def _adopt(self, plan: Plan, request: Request) -> None:
-        if self.plan and plan.files != self.plan.files:
+        if self.plan and (plan.files, plan.short) != (self.plan.files, self.plan.short):
             self.cache.keep_only_started(Cursor.of(request))
         self.plan, self._next, self._offset = plan, None, request.offset
 

@@ -1,9 +1,14 @@
-"""A prompt that changes only at its end while the user types, so that it stays cached."""
+"""A prompt that changes only at its end while the user types, so that it stays cached.
+
+Where a layout puts the suffix after the prefix, the last lines before the cursor follow the middle
+marker, as if the model had written them. So every prompt ends with what the user is typing.
+"""
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import islice
 
 from rest_lsp.completion.cursor import Cursor
 from rest_lsp.completion.healing import Healer
@@ -19,6 +24,9 @@ _LONGEST_TOKEN = 8  # characters, on average over a window; bounds how much text
 _LONGEST_KEPT = 512  # characters of a remembered piece, so that minified files take no memory
 _FRESH_SHARE = 0.7  # of the prefix budget that a new anchor fills; typing grows into the rest
 _MARKER_TOKENS = 48  # room for the layout's markers, the path and healed tokens
+_CLOSERS = re.compile(r"""[\s)\]}>"'`;:,]{0,200}""")  # what editors put after the cursor unasked
+_MIDDLE_LINES = 3  # so that backspace can join lines without reaching the split
+_LONGEST_MIDDLE = 256  # tokens
 _PREFIX = -1  # stands for the prefix while the layout is applied
 
 _healer_of = lru_cache(maxsize=1)(Healer)  # it sorts the vocabulary, so projects share one
@@ -43,6 +51,12 @@ class Budget:
         context, prefix, suffix = (size * min(room, sum(wanted)) // sum(wanted) for size in wanted)
         return cls(context, max(prefix, 1), suffix, output)
 
+    def shortened(self) -> "Budget":
+        """For a cold position. With the markers, such a prompt stays under 400 tokens."""
+        return Budget(
+            min(self.context, 96), min(self.prefix, 240), min(self.suffix, 48), self.output
+        )
+
 
 @dataclass(frozen=True)
 class Anchor:
@@ -65,13 +79,16 @@ class Plan:
     files: Files
     path: str
     repository: str
+    short: bool = False
+    suffix: str | None = None
+    split: int = 0  # tokens of the prefix that come before the suffix
 
 
 @dataclass(frozen=True)
 class Prompt:
     ids: list[int]
     typed: bytes  # taken off by healing; the output starts with them
-    lead_in: list[int] | None  # the prefix, where the prompt does not end with it
+    plan: Plan  # with the suffix and the split that were used
 
 
 class PromptBuilder:
@@ -93,7 +110,7 @@ class PromptBuilder:
 
     def anchor(self, text: str, offset: int, budget: Budget, old: Anchor | None) -> Anchor:
         """The old anchor while the window has room to grow and to shrink, or a new one."""
-        if old and self._window(text, offset, old, budget.prefix, slack=0.1) is not None:
+        if old and self._window(text, offset, Plan(old, (), "", ""), budget, slack=0.1):
             return old
         start = max(0, offset - budget.prefix * _LONGEST_TOKEN)
         ids = self.encode(text[start:offset], start=True)
@@ -107,39 +124,60 @@ class PromptBuilder:
     def build(
         self, plan: Plan, buffer: Buffer, cursor: Cursor, budget: Budget, *, fresh: bool = False
     ) -> Prompt | None:
-        """None if the cursor has left the plan's window, which a `fresh` plan cannot have."""
+        """None if the cursor has left the plan's window, which a `fresh` plan cannot have.
+
+        Unless it is `fresh`, the plan's suffix and split are kept wherever they can be.
+        """
         text, offset = buffer.text, cursor.offset
         # The editor's indentation is only a guess, so the model is free to choose another.
         end = offset - len(cursor.line_before) if cursor.on_blank_line else offset
-        prefix = self._window(text, end, plan.anchor, budget.prefix)
+        prefix = self._window(text, end, plan, budget)
         if prefix is None:
             if not fresh:
                 return None
             prefix = self.encode(text[plan.anchor.offset : end], start=True)[-budget.prefix :]
-        # Closers that the editor adds would change the suffix, which comes before the cached
-        # prefix. The model writes them again instead, and fitting stops there.
-        after = offset + len(cursor.line_after) if cursor.at_line_end else offset
-        suffix = text[after : after + budget.suffix * _LONGEST_TOKEN]
-        head, tail = self._frame(plan, suffix, buffer.language, budget)
+        suffix = self._suffix(text, cursor, (budget.shortened() if plan.short else budget).suffix)
+        if not fresh and plan.suffix is not None and _closers_lead_to(plan.suffix, text, offset):
+            suffix = plan.suffix
+        head, tail = self._frame(replace(plan, suffix=suffix, split=0), buffer.language, budget)
         prefix, typed = self.healer.back_up(prefix, keep=0 if head or tail else 1)
-        return Prompt(head + prefix + tail, typed, prefix if tail else None)
+        split = plan.split
+        outgrown = fresh and len(prefix) - split > _LONGEST_MIDDLE
+        if tail and (suffix != plan.suffix or outgrown or not self._starts_line(prefix, split)):
+            starts = (at for at in range(len(prefix), 0, -1) if self._starts_line(prefix, at))
+            split = next(islice(starts, _MIDDLE_LINES - 1, None), 0)
+        ids = head + prefix[:split] + tail + prefix[split:]
+        return Prompt(ids, typed, replace(plan, suffix=suffix, split=split))
+
+    def _suffix(self, text: str, cursor: Cursor, size: int) -> str:
+        # Closers that the editor adds would change the suffix. The model writes them again
+        # instead, and fitting stops there.
+        start = cursor.offset + len(cursor.line_after) * cursor.at_line_end
+        return text[start : start + size * _LONGEST_TOKEN]
+
+    def _starts_line(self, ids: list[int], at: int) -> bool:
+        return not at or (at <= len(ids) and b"\n" in self.model.tokenizer.pieces[ids[at - 1]])
 
     def _window(
-        self, text: str, end: int, anchor: Anchor, size: int, slack: float = 0.0
+        self, text: str, end: int, plan: Plan, budget: Budget, slack: float = 0.0
     ) -> list[int] | None:
-        start = anchor.find(text)
-        if not 0 <= start <= end or end - start > size * _LONGEST_TOKEN * 2:
+        start = plan.anchor.find(text)
+        if not 0 <= start <= end or end - start > budget.prefix * _LONGEST_TOKEN * 2:
             return None
         ids = self.encode(text[start:end], start=True)
-        least = size * (0.2 + slack) if start else 0
-        return ids if least <= len(ids) <= size * (1 - slack) else None
+        filled = budget.shortened() if plan.short else budget
+        least = filled.prefix * (0.2 + slack) if start else 0
+        return ids if least <= len(ids) <= budget.prefix * (1 - slack) else None
 
     def _build_frame(
-        self, plan: Plan, suffix: str, language: str, budget: Budget
+        self, plan: Plan, language: str, budget: Budget
     ) -> tuple[list[int], list[int]]:
         """The tokens before and after the prefix."""
-        suffix_ids = self._whole_lines(self.encode(suffix), budget.suffix)
         room = self.max_length - budget.prefix - budget.output
+        if plan.short:
+            budget = budget.shortened()
+            room = min(room, budget.context + budget.suffix + _MARKER_TOKENS)
+        suffix_ids = self._whole_lines(self.encode(plan.suffix or ""), budget.suffix)
         # Snippets come least useful first. The path goes last of all.
         choices = [(plan.files[i:], plan.path) for i in range(len(plan.files) + 1)] + [((), "")]
         for files, path in choices:
@@ -162,3 +200,12 @@ class PromptBuilder:
         pieces = self.model.tokenizer.pieces
         end = next((i for i in range(size, size // 2, -1) if b"\n" in pieces[ids[i - 1]]), size)
         return list(ids[:end])
+
+
+def _closers_lead_to(suffix: str, text: str, offset: int) -> bool:
+    """Whether only closers, perhaps on lines of their own, have come between cursor and suffix."""
+    closers = _CLOSERS.match(text, offset)
+    assert closers
+    if not suffix.strip():  # white space would be found before any text
+        return closers.end() == len(text)
+    return text.find(suffix, offset, closers.end() + len(suffix)) >= 0

@@ -17,6 +17,7 @@ class Request:
     selected: Selected | None = None
     earlier_cells: tuple[str, ...] = ()
     open_buffers: tuple[Buffer, ...] = ()
+    hurried: bool = False  # someone is typing, and would rather have a quick answer than the best
 
     def after(self, edit: TextEdit) -> "Request":
         offset = edit.start + len(edit.text)

@@ -83,7 +83,10 @@ class Window:
         if (target := self._buffers.request(message.location)) is None:
             return self.reply(message.id, Result(reason=PRIVATE))
         project, request = target
-        request = replace(request, invoked=message.invoked, selected=message.selected)
+        hurried = self.is_editor and not message.invoked
+        request = replace(
+            request, invoked=message.invoked, selected=message.selected, hurried=hurried
+        )
 
         def complete(runtime: "Runtime", model: "Model") -> Steps:
             return runtime.completer(project, model).complete(request, self.settings)

@@ -34,7 +34,7 @@ class Drafter:
     """Drafts one generation.
 
     The prompt is searched as part of the buffer; `buffers` adds the rest of the file and other open
-    files. `lead_in` is the text that the output continues, when the prompt does not end with it.
+    files.
     """
 
     def __init__(
@@ -46,7 +46,6 @@ class Drafter:
         repository: Searchable | None = None,
         corpus: Searchable | None = None,
         learned: LearnedSource | None = None,
-        lead_in: Sequence[int] | None = None,
         max_suffix: int = 16,
     ) -> None:
         self._memory = memory
@@ -54,7 +53,6 @@ class Drafter:
         self._repository = repository if "repository" in sources else None
         self._corpus = corpus if "corpus" in sources else None
         self._learned = learned if "glide" in sources else None
-        self._lead_in = lead_in
         self._max_suffix = max_suffix
         self._text = Text(sum(map(len, buffers)) + 4096)
         for buffer in buffers if "buffer" in sources else ():
@@ -69,7 +67,8 @@ class Drafter:
         self._searched = bool(self._names) and not resting
         if not self._searched:
             return Tree.chain(tokens[-1:])
-        self._catch_up(tokens)
+        self._text.extend(tokens[self._seen :])
+        self._seen = len(tokens)
         memory, names = self._memory, self._names
         self._context = self._text.context()
         self._sources = growth.Sources(
@@ -91,7 +90,6 @@ class Drafter:
             tree, speedup_with_guess = self._grow(budget, self._learned.cost_ms)
             if timed:
                 memory.payoff.record(speedup, speedup_with_guess)
-        tree.tokens[0] = tokens[-1]  # the lead-in's last token stood in for it
         return tree
 
     def observe(self, tree: Tree, verdict: Verdict, path: list[int], emitted: list[int]) -> None:
@@ -113,19 +111,6 @@ class Drafter:
             self._sources, self._context, budget.nodes, budget.depth, pass_ms
         )
         return Tree(tokens, parents), speedup
-
-    def _catch_up(self, tokens: Sequence[int]) -> None:
-        new = tokens[self._seen :]
-        if self._seen == 0 and self._lead_in:
-            # Left in place too, the lead-in would match itself and predict the marker after it.
-            prompt, lead_in = np.array(new, np.int32), np.array(self._lead_in, np.int32)
-            before, _, after = prompt.tobytes().rpartition(lead_in.tobytes())
-            for part in (before, after):
-                self._text.extend(np.frombuffer(part, np.int32, len(part) // 4))
-                self._text.end_sequence()
-            new = self._lead_in
-        self._text.extend(new)
-        self._seen = len(tokens)
 
     def _search(self, store: Searchable | None) -> Ids:
         """Rows of [match length, *continuation]."""

@@ -57,6 +57,12 @@ class Engine:
     def cached_length(self, prompt: Sequence[int]) -> int:
         return self._slots.cached_length(prompt)
 
+    def tokens_read_in(self, milliseconds: float) -> int:
+        """An estimate. It is never so few that a pass would be mostly waiting for the weights."""
+        one, most = float(self.pass_ms[0]), float(self.pass_ms[-1])
+        per_token = max((most - one) / (MAX_ROWS - 1), one / 1000)
+        return max(int(max(milliseconds - one, one) / per_token), _MAX_UNREAD)
+
     def last_layer_cache(self, start: int, end: int) -> tuple[Any, Any]:
         return self.backend.last_layer_cache(self._slots.live, start, end)
 

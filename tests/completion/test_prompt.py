@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from rest_lsp.completion.prompt import PromptBuilder
@@ -101,7 +102,7 @@ def tokens_read_per_key(model, keys, *, closes_brackets=False, **settings):
     return reads
 
 
-@pytest.mark.parametrize("name", ["smollm", "codellama-spm"])
+@pytest.mark.parametrize("name", REAL)
 def test_typing_reads_only_the_last_few_tokens_again(real_model, name):
     reads = tokens_read_per_key(real_model(name), 400, closes_brackets=True)
     print(f"{name}: median {statistics.median(reads)}, most {max(reads)} of {len(reads)} keys")
@@ -109,9 +110,64 @@ def test_typing_reads_only_the_last_few_tokens_again(real_model, name):
     assert max(reads) <= 8
 
 
-def test_psm_reads_the_suffix_again_but_not_the_prefix(real_model):
-    reads = tokens_read_per_key(real_model("codellama-psm"), 50, suffix_tokens=100)
-    assert 50 < max(reads) < 110
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("below", [SOURCE[SOURCE.index("\n\n", METHOD) :], "\n", ""], ids=len)
+def test_enter_backspace_and_auto_closed_brackets_keep_the_cache(layout, below):
+    above = SOURCE[:METHOD]
+    session = Session(f"{above}x‸{below}", model=tiny(layout), draft="none").says("␄")
+    session.idle()
+    for edited in ["x(‸)", "x([‸])", "x([\n  ‸\n])", "x([\n  a‸\n])", "x([‸])", "x‸", "‸"]:
+        session.show(above + edited + below)
+        assert session.complete().prompt_tokens_read <= 8, edited
+    session.show(f"{above.rstrip()}‸{below}")
+    assert session.complete().prompt_tokens_read <= 8
+
+
+def test_typed_text_follows_the_middle_marker_and_the_split_moves_only_while_idle():
+    model, typed = tiny("psm"), SOURCE[METHOD : METHOD + 2000]
+    session = Session(f"{SOURCE[:300]}\na\nb\nc‸\nbelow\n", model=model).says("␄")
+
+    def middle():
+        ids = session.complete().prompt_token_ids
+        return model.tokenizer.decode(ids[ids.index(model.tokenizer.marker("<|fim_middle|>")) :])
+
+    assert middle().startswith("a\nb\n")
+    for start in range(0, len(typed), 250):
+        session.before += typed[start : start + 250]
+        assert middle().startswith("a\nb\nc" + typed[:start])
+    session.idle()
+    session.before += "x"
+    assert middle().count("\n") <= 3
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_a_cold_key_gets_a_short_prompt_until_the_long_one_is_read(layout):
+    marked = f"{SOURCE[:METHOD]}x‸\n{SOURCE[METHOD:]}"
+    session, patient = (Session(marked, model=tiny(layout)).says("␄") for _ in range(2))
+    session.engine.pass_ms *= 10
+    assert session.complete(hurried=True).prompt_tokens_read <= 400
+    idle = session.completer.idle(session.request(), session.settings)
+    for _ in range(10):
+        next(idle)
+    idle.close()
+    session.before += "y"
+    assert session.complete(hurried=True).prompt_tokens_read <= 4
+
+    session.idle()
+
+    result = session.complete(hurried=True)
+    assert not result.cached and result.prompt_tokens_read <= 4
+    assert len(result.prompt_token_ids) >= len(patient.complete().prompt_token_ids) > 600
+
+
+def test_a_fast_engine_needs_no_short_prompt_and_reads_ahead_in_long_passes():
+    cold, opened = (Session(SOURCE[:METHOD] + "x‸").says("␄") for _ in range(2))
+    for session in cold, opened:
+        session.engine.pass_ms[:] = np.linspace(5, 7, len(session.engine.pass_ms))
+    assert cold.complete(hurried=True).prompt_tokens_read > 600
+    opened.backend.prefill_chunk, opened.backend.passes = 512, 0
+    opened.idle()
+    assert opened.backend.passes == 2
 
 
 def test_the_window_moves_in_rare_jumps():

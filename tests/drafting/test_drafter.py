@@ -115,13 +115,6 @@ def test_a_run_of_misses_thins_out_the_search_until_a_draft_is_accepted(memory):
     assert drafts([0, 1]) and drafts([0])
 
 
-def test_an_infill_continues_its_lead_in_and_not_the_marker(memory):
-    prompt = [997, *CONTEXT, 998, 30, 999]
-    drafter = Drafter(memory, ALL, buffers=[CONTEXT + ANSWER], lead_in=CONTEXT)
-    tree = drafter.propose(prompt, TreeBudget(4, 4))
-    assert tree.tokens.tolist() == [999, *ANSWER]
-
-
 def test_a_learned_source_is_asked_while_it_pays(memory):
     class Guesser:
         calls = 0
