@@ -9,6 +9,7 @@ import pytest
 from rest_lsp.indexing.workspace import WorkspaceIndex
 from tests.support.commands import REST_LSP, refusal, rest_lsp
 from tests.support.models import tiny_tokenizer
+from tests.support.surface import released_json
 from tests.support.workspaces import indexed_texts, write
 
 
@@ -98,7 +99,7 @@ def test_the_benchmark_runs_and_leaves_its_source_alone(root, tmp_path):
     files = {f"{number}.py": f"x = {number}\n" for number in range(20)}
     out = tmp_path / "figures.json"
     rest_lsp("bench", "index", write(root, files), "--files", 20, "--edits", 50, "--json", out)
-    figures = json.loads(out.read_text())
+    figures = released_json("bench index --json", out.read_text())
     assert [row["files"] for row in figures["build"]] == [2, 20]
     assert figures["edits"][-1]["edits"] == 50
     assert {path.name: path.read_text() for path in root.iterdir()} == files

@@ -1,0 +1,1 @@
+from tests.support.service import editors, scripted  # noqa: F401
