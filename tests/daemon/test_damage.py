@@ -8,9 +8,10 @@ import pytest
 from tests.support.commands import rest_lsp
 from tests.support.service import eventually, texts, write_project
 
-PRICES = "def price_with_tax(order):\n    return round(order.total * (1 + order.rate), 2)\n" * 20
-TEXT = "def gross(order):\n    return round(order.total"
-ANSWER = " * (1 + order.rate), 2)"
+# A real model, which can know the end of this line only from the other file.
+TEXT = "from prices import *\n\n\ndef price_with_tax(order):\n    return round(order.total"
+ANSWER = " * (1 + order.quay_levy), 7)"
+PRICES = f"def price_with_tax(order):\n    return round(order.total{ANSWER}\n" * 20
 
 
 def flip_bits(segment):
@@ -26,13 +27,13 @@ def truncate(segment):
 
 
 @pytest.mark.parametrize("damage", [flip_bits, truncate])
-def test_damage_changes_no_suggestion_and_is_mended(scripted, editors, tmp_path, home, damage):
-    scripted.script["round(order.total"] = ANSWER
-    editor = editors([write_project(tmp_path, {"prices.py": PRICES})])
+def test_damage_changes_no_suggestion_and_is_mended(smollm, editors, tmp_path, home, damage):
+    settings = {"model": smollm, "time_budget_ms": 0, "draft": "repository", "tree_size": 16}
+    editor = editors([write_project(tmp_path, {"prices.py": PRICES})], settings)
     editor.wait_until_ready()
 
-    def suggestion(name):
-        uri = editor.open(tmp_path / name, TEXT)
+    def suggestion():
+        uri = editor.open(tmp_path / "shop.py", TEXT)
         items = editor.complete(uri, len(TEXT))
         editor.close_document(uri)
         return texts(items)
@@ -40,11 +41,14 @@ def test_damage_changes_no_suggestion_and_is_mended(scripted, editors, tmp_path,
     def is_whole():
         return rest_lsp("index", tmp_path, "--check", check=False).returncode == 0
 
-    before = suggestion("before.py")
-    assert before[0].endswith(ANSWER) and is_whole()
+    before = suggestion()
+    assert before[0].startswith(ANSWER) and is_whole()
+    counts = editor.wait_until_ready()
+    assert counts["tokens_per_pass"] > 1.5, "the index gave no drafts"
     for segment in home.glob("workspaces/**/*.seg"):
         damage(segment)
     assert not is_whole()
-    assert suggestion("after.py") == before
+    assert suggestion() == before
+    assert editor.statistics()["passes"] > counts["passes"], "the answer came from a cache"
     editor.request("workspace/executeCommand", {"command": "rest-lsp.reindex"})
     eventually(is_whole)

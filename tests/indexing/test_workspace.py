@@ -12,16 +12,13 @@ from rest_lsp.indexing.roots import find_root
 from rest_lsp.indexing.workspace import WorkspaceIndex
 from rest_lsp.models.tokenizer import Tokenizer
 from tests.support.models import tiny_tokenizer
-from tests.support.workspaces import PRIVATE_KEY, indexed_texts, write
+from tests.support.workspaces import PRIVATE_KEY, indexed_texts, text_on_disk, write
 
 FILES = {"a.py": "def a():\n    return 1\n", "src/b.py": "b = 2\n", "src/deep/c.py": "c = 3\n"}
 
 
 def stored_texts(index):
-    """Deleted documents too: all that could be decoded from the files on disk."""
-    segments = [part.segment for part in index.store.snapshot().parts]
-    assert {segment.path for segment in segments} == set(index.store.folder.glob("*.seg"))
-    return "".join(index.tokenizer.decode(segment.tokens.tolist()) for segment in segments)
+    return text_on_disk(index.store.folder, index.tokenizer)
 
 
 def test_only_changed_files_are_tokenized(root, index, tokenizer):

@@ -3,6 +3,10 @@
 import subprocess
 import time
 
+import numpy as np
+
+from rest_datastore.segment import token_type
+
 PRIVATE_KEY = "-----BEGIN " + "PRIVATE KEY-----\n" + "MadeUp00" * 8 + "\n"
 
 
@@ -23,6 +27,15 @@ def indexed_texts(index):
     """What the store itself holds, decoded."""
     documents = {key: tokens for key, tokens, _ in index.snapshot().documents()}
     return {path: index.tokenizer.decode(documents.get(path, [])) for path in index.paths()}
+
+
+def text_on_disk(folder, tokenizer):
+    """Every file below, read both as text and as tokens, so deleted documents are in it too."""
+    kind, found = token_type(tokenizer.size), []
+    for data in (file.read_bytes() for file in folder.rglob("*") if file.is_file()):
+        tokens = np.frombuffer(data, kind, len(data) // kind.itemsize)
+        found += data, tokenizer.to_bytes(tokens[tokens < tokenizer.size].tolist())
+    return b"\n".join(found).decode(errors="replace")
 
 
 def wait_until(condition, seconds=60):
