@@ -1,14 +1,22 @@
 PYTHON ?= python3
 BIN := .venv/bin
 DEMO_MODEL ?= HuggingFaceTB/SmolLM2-135M
+# A file's tests share costly fixtures, so each file stays in one process.
+PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
-.PHONY: demo test lint
+# The tests start hundreds of processes, and each would compile the package again.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: demo test quick lint
 
 demo: .venv/installed
 	REST_LSP_MODEL=$(DEMO_MODEL) $(BIN)/python docs/demo.py
 
 test: .venv/installed-dev
-	$(BIN)/pytest
+	$(PYTEST)
+
+quick: .venv/installed-dev
+	$(PYTEST) -m 'not slow' --exitfirst
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check

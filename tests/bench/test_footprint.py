@@ -11,6 +11,7 @@ from tests.support.surface import released_json
 from tests.support.trees import reference_model
 
 
+@pytest.mark.slow
 def test_serve_answers_from_a_random_checkpoint(tiny_model, tmp_path):
     report = tmp_path / "report.json"
     rest_lsp("bench", "footprint", "--shape", "tiny", "--tokenizer", tiny_model, "--json", report)

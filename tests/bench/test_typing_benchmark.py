@@ -58,6 +58,7 @@ def test_the_typist_accepts_only_what_is_right():
     assert (typist.finished, typist.keys, typist.keys_unaided) == (True, 4, 13)
 
 
+@pytest.mark.slow
 def test_keys_go_through_the_server_and_to_the_peer(repository, tiny_model, tmp_path):
     peer, weights, report = tmp_path / "peer", tmp_path / "weights.gguf", tmp_path / "report.json"
     peer.write_text(STAND_IN)

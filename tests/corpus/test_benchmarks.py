@@ -53,6 +53,7 @@ def test_a_replay_counts_the_passes_that_the_engine_takes(tiny_model, tmp_path, 
         assert replay(fresh(), prompt, answer) == len(passes(fresh())) < 0.7 * len(answer)
 
 
+@pytest.mark.slow
 def test_bench_paper_leaves_out_a_problem_that_the_corpus_holds(tiny_model, tmp_path):
     source = write_files(tmp_path / "src", {f"{n}.py": code(n) for n in range(20)})
     build(Model.load(tiny_model), source)
@@ -65,6 +66,7 @@ def test_bench_paper_leaves_out_a_problem_that_the_corpus_holds(tiny_model, tmp_
     assert len(list(tmp_path.glob("plots/paper-*.png"))) == 2
 
 
+@pytest.mark.slow
 def test_bench_corpus_measures_two_sizes_and_keeps_neither(words, tmp_path):
     source = write_files(tmp_path / "src", {f"{n}.py": code(n) for n in range(80)})
     options = "--size", "100KB", "--lookups", "100", "--json", tmp_path / "out.json"

@@ -52,6 +52,7 @@ def test_a_size_limit_leaves_later_files_unfetched(hub, command, words):
     assert not any(path_of(1) in url for url in hub.requests)
 
 
+@pytest.mark.slow
 def test_a_dropped_connection_and_a_rate_limit_are_ridden_out(hub, command, words):
     hub.faults = {path_of(1): ["drop"], path_of(2): [429], "/tree/": [429]}
     assert rest_lsp(*command, "--stack", "python").stderr == ""
@@ -59,6 +60,7 @@ def test_a_dropped_connection_and_a_rate_limit_are_ridden_out(hub, command, word
     assert texts(words, NAME) == CODE
 
 
+@pytest.mark.slow
 def test_a_lasting_rate_limit_says_to_resume_and_the_next_run_does(hub, command, words):
     hub.faults = {path_of(2): [429] * 6}
     arguments = *command, "--stack", "python", "--shard-size", "6KB"

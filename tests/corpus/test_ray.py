@@ -10,6 +10,7 @@ from tests.corpus.samples import build, code, json_lines, segment_bytes, write_f
 from tests.support.commands import rest_lsp
 
 
+@pytest.mark.slow
 @pytest.mark.timeout(600)
 @pytest.mark.skipif(sys.platform != "linux", reason="finds Ray's workers by their titles")
 def test_a_cluster_that_loses_a_worker_builds_the_same_corpus(words, tmp_path, monkeypatch):

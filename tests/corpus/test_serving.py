@@ -9,7 +9,6 @@ PROMPT = "def read_settings(path):\n    with open(path)"
 
 def test_a_running_server_drafts_from_a_new_corpus(smollm, editors, tmp_path, monkeypatch):  # noqa: F811
     monkeypatch.setenv("REST_LSP_MODEL", smollm)
-    monkeypatch.setenv("REST_LSP_THREADS", "1")
     editor = editors()
     editor.wait_until_ready()
     pid = editor.statistics()["pid"]

@@ -95,6 +95,7 @@ def test_a_killed_indexer_leaves_no_lock_and_its_work_is_kept(root, tokenizer):
     assert indexed_texts(WorkspaceIndex(root, tokenizer)) == files
 
 
+@pytest.mark.slow
 def test_the_benchmark_runs_and_leaves_its_source_alone(root, tmp_path):
     files = {f"{number}.py": f"x = {number}\n" for number in range(20)}
     out = tmp_path / "figures.json"

@@ -247,6 +247,7 @@ def test_an_idle_index_does_no_work(root, index, live, monkeypatch):
     assert set().union(*updates) == {str(root / "b.py")}
 
 
+@pytest.mark.slow
 def test_segments_descriptors_and_objects_stay_flat_over_many_edits(root, index, monkeypatch):
     def soak(edits):
         for number in edits:

@@ -61,6 +61,12 @@ def test_an_installed_copy_indexes_and_completes(source, repository, smollm, tmp
         "import rest_lsp, rest_datastore as d; print(*rest_lsp.__path__, *d.__path__)",
     )
     assert {Path(path).parent for path in where.split()} == {packages}
+    # Compiling takes half a minute. numba uses a cached kernel only for the very same source.
+    for package in (CHECKOUT / "rest_lsp", CHECKOUT / "datastore/rest_datastore"):
+        for kernel in package.rglob("__pycache__/*.nb[ic]"):
+            copy = packages / kernel.relative_to(package.parent)
+            if copy.parent.is_dir():
+                shutil.copy(kernel, copy)
 
     project = tmp_path / "project"
     (project / "datastore").mkdir(parents=True)

@@ -49,7 +49,7 @@ def test_commands_and_flags(monkeypatch):
     assert_kept("commands", found)
 
 
-def test_flags_of_bench_step_on_a_bare_host():
+def test_flags_of_bench_step_as_a_module():
     shown = subprocess.check_output([sys.executable, "-m", "rest_lsp.bench.step", "--help"])
     assert_kept("python -m rest_lsp.bench.step", re.findall(r"--[\w-]+", shown.decode()))
 
