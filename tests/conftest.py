@@ -62,6 +62,8 @@ def shared_data():
 @pytest.fixture(scope="session")
 def tiny_model(tmp_path_factory):
     """The folder of a tiny random Llama with a small byte-level tokenizer."""
+    if made := os.environ.get("REST_LSP_TEST_TINY_MODEL"):  # for a Python that has no torch
+        return Path(made)
     from tests.support.models import save_tiny_model
 
     return save_tiny_model(tmp_path_factory.mktemp("tiny-llama"))

@@ -78,6 +78,6 @@ def stop_daemons() -> int:
 
 def _running() -> Iterator[tuple[Address, Channel]]:
     for address in Address.all():
-        if connection := address.connect():
-            with contextlib.closing(Channel(connection)) as channel:
+        if channel := address.connect():
+            with contextlib.closing(channel):
                 yield address, channel

@@ -1,8 +1,8 @@
 """Reaches the service: a running daemon, a new one, or threads of this process."""
 
 import atexit
+import contextlib
 import os
-import socket
 import subprocess
 import sys
 import threading
@@ -19,10 +19,12 @@ from rest_lsp.state import home
 ANSWER_TIMEOUT_S = 30
 NO_ANSWER = "The daemon does not answer. Run `rest-lsp stop`."
 
-# Forking takes the daemon out of the window's process tree, which editors kill on closing it.
-BOOTSTRAP = (
-    "import os, sys; os.fork() and os._exit(0); sys.path += sys.argv[3:]; "
-    "from rest_lsp.daemon.process import main; main(int(sys.argv[1]), sys.argv[2])"
+# A go-between that ends at once takes the daemon out of the window's process tree, which editors
+# kill on closing. A bare fork would not do: on macOS, Metal fails in a process that has not exec'd.
+GO_BETWEEN = "import subprocess, sys; subprocess.Popen(sys.argv[1:], stdin=0, stdout=1, stderr=2)"
+DAEMON = (
+    "import sys; sys.path += sys.argv[2:]; "
+    "from rest_lsp.daemon.process import main; main(sys.argv[1])"
 )
 
 
@@ -33,15 +35,12 @@ def connect(settings: Settings, *, start: bool) -> Channel:
 
 
 def _connect_to_daemon(settings: Settings, start: bool) -> Channel | None:
-    if not hasattr(socket, "AF_UNIX"):
-        return None
     address = Address.of(settings)
     # The first daemon found may be on its way out, or outdated.
     for _ in range(3):
-        connection = address.connect() or (_start(address) if start else None)
-        if connection is None:
+        channel = address.connect() or (_start(address) if start else None)
+        if channel is None:
             return None
-        channel = Channel(connection)
         try:
             daemon = channel.ask(Identify(), ANSWER_TIMEOUT_S)
             up_to_date = daemon and daemon.installed >= IDENTITY.installed
@@ -61,22 +60,17 @@ def _connect_to_daemon(settings: Settings, start: bool) -> Channel | None:
     raise UserError(f"The daemon ends as soon as it starts. See {address.log}.")
 
 
-def _start(address: Address) -> socket.socket | None:
-    """None where the state folder cannot hold a socket."""
-    try:
-        with address.lock():
-            if connection := address.connect():
-                return connection
-            # The daemon inherits a socket that already listens, so nobody polls for its start.
-            with address.listen() as listener:
-                connection = address.connect()
-                _spawn(address, listener.fileno())
-            return connection
-    except (OSError, subprocess.CalledProcessError):
-        return None
+def _start(address: Address) -> Channel | None:
+    """None where no daemon can run, as in a state folder that cannot hold a socket."""
+    with contextlib.suppress(OSError), address.lock():
+        if channel := address.connect():
+            return channel
+        _spawn(address)
+    return address.connect()
 
 
-def _spawn(address: Address, listener: int) -> None:
+def _spawn(address: Address) -> None:
+    """Returns once the daemon listens, or has ended."""
     # A workspace must never shadow the daemon's imports. So the daemon runs in its own folder,
     # and PYTHONPATH, which often names the workspace, goes behind the installed packages.
     environment = dict(os.environ)
@@ -86,27 +80,34 @@ def _spawn(address: Address, listener: int) -> None:
     own = str(Path(rest_lsp.__file__).parent.parent)
     if own in map(os.path.abspath, extra):
         environment["PYTHONPATH"] = own
-    command = [sys.executable, "-P", "-c", BOOTSTRAP, str(listener), str(address.path)]
-    if address.log.exists():
+    daemon = [sys.executable, "-P", "-c", DAEMON, str(address.path)]
+    daemon += [*filter(os.path.isabs, extra), own]
+    with contextlib.suppress(OSError):
         address.log.replace(address.log.with_suffix(".previous.log"))
-    with address.log.open("ab") as log:
-        subprocess.run(
-            [*command, *filter(os.path.isabs, extra), own],
+    with (
+        address.log.open("ab") as log,
+        subprocess.Popen(
+            [sys.executable, "-I", "-S", "-c", GO_BETWEEN, *daemon],
             cwd=address.path.parent,
             env=environment,
             stdin=subprocess.DEVNULL,
-            stdout=log,
+            stdout=subprocess.PIPE,
             stderr=log,
-            pass_fds=[listener],
             start_new_session=True,
-            check=True,
-        )
+            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+        ) as starting,
+    ):
+        assert starting.stdout
+        starting.stdout.readline()
 
 
 def _serve_here() -> Channel:
+    from multiprocessing import Pipe
+
+    from rest_lsp.daemon.pipes import PipeStream
     from rest_lsp.daemon.service import Service
 
-    near, far = socket.socketpair()
+    near, far = map(PipeStream, Pipe())
     service = Service()
 
     def serve() -> None:

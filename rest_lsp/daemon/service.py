@@ -2,7 +2,6 @@
 
 import math
 import os
-import socket
 import threading
 import time
 from dataclasses import asdict
@@ -14,7 +13,7 @@ import psutil
 
 from rest_lsp import __version__
 from rest_lsp.daemon import messages
-from rest_lsp.daemon.channel import Channel
+from rest_lsp.daemon.channel import Channel, Stream
 from rest_lsp.daemon.host import LOADING, ModelHost
 from rest_lsp.daemon.project import Project
 from rest_lsp.daemon.scheduler import Scheduler
@@ -38,9 +37,9 @@ class Service:
         self._projects: dict[Path, Project] = {}
         self._leave_at = time.monotonic() + FIRST_WINDOW_S
 
-    def serve(self, connection: socket.socket) -> None:
+    def serve(self, stream: Stream) -> None:
         """Answers one client until it leaves."""
-        channel = Channel(connection)
+        channel = Channel(stream)
         window = Window(channel, self.scheduler, self._host, self._counts)
         while message := channel.receive():
             try:

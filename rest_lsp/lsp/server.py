@@ -134,8 +134,11 @@ def serve(flags: Mapping[str, object]) -> None:
     # Keep the real stdout for LSP: a stray print, even from C, then goes to stderr.
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
+    # Stdin too: on Windows, loading a DLL or starting a child waits for a pending read of it.
+    requests = os.fdopen(os.dup(0), "rb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     sys.setswitchinterval(0.0005)
     try:
-        asyncio.run(Server(flags, replies).run(sys.stdin.buffer))
+        asyncio.run(Server(flags, replies).run(requests))
     except (BrokenPipeError, KeyboardInterrupt):
         os._exit(1)

@@ -5,7 +5,6 @@ import json
 import os
 import shutil
 import signal
-import socket
 import stat
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -172,11 +171,8 @@ def test_without_a_daemon_the_service_runs_inside_the_server(editors):
     assert editor.statistics()["pid"] == editor.process.pid and Address.all() == []
 
 
-def test_a_folder_that_cannot_hold_a_socket_falls_back(monkeypatch):
-    def refuse(*_):
-        raise OSError(95, "Operation not supported")
-
-    monkeypatch.setattr(socket.socket, "bind", refuse)
+def test_a_folder_that_cannot_hold_a_socket_falls_back():
+    Address.of(load_settings()).path.mkdir()
     channel = launch.connect(load_settings(), start=True)
     assert channel.ask(messages.Statistics(), 180)["pid"] == os.getpid()
     channel.close()

@@ -1,7 +1,5 @@
 """Fixtures that put a real `rest-lsp serve` before the service, and leave no process behind."""
 
-import contextlib
-import socket
 import threading
 import time
 
@@ -10,8 +8,9 @@ import psutil
 import pytest
 
 from rest_lsp.bench.support.editor import Editor
-from rest_lsp.daemon.address import Address
+from rest_lsp.daemon.address import Address, transport
 from rest_lsp.daemon.client import stop_daemons
+from rest_lsp.daemon.process import accept
 from rest_lsp.daemon.service import Service
 from rest_lsp.engine.backend import TOP_K, Verdict
 from rest_lsp.engine.engine import Engine
@@ -154,19 +153,10 @@ def scripted(tmp_path_factory, monkeypatch, editors):
 
     backend.service = service = Service()
     address = Address.of(load_settings())
-    listener = address.listen()
-
-    def accept():
-        with contextlib.suppress(OSError):
-            while True:
-                connection, _ = listener.accept()
-                threading.Thread(target=service.serve, args=(connection,), daemon=True).start()
-
-    threading.Thread(target=accept, daemon=True).start()
+    listener = transport.Listener(address.path)
+    threading.Thread(target=accept, args=(listener, service), daemon=True).start()
     yield backend
     backend.release()
     address.path.unlink()
-    with contextlib.suppress(OSError):
-        listener.shutdown(socket.SHUT_RDWR)
     listener.close()
     service.close()
