@@ -11,6 +11,7 @@ from rest_lsp.bench.support.options import Count, HumanEvalFlag, PythonRepositor
 from rest_lsp.bench.support.report import Report, Row, hardware
 from rest_lsp.cli.terminal import printable
 from rest_lsp.corpus.library import Corpora
+from rest_lsp.drafting.drafter import prepare
 from rest_lsp.drafting.memory import DraftMemory
 from rest_lsp.engine.backend import Verdict
 from rest_lsp.engine.engine import Engine
@@ -82,11 +83,12 @@ def glide(
     print(printable("\n".join(f"{name}: {value}" for name, value in setup.items())))
     if not with_ablation:
         print("No ablation had the same training: see train-drafter --ablation.")
+    prepare()
+    tables = {}
     with closing(engine):
-        tables = {
-            name: _measure(model, engine, corpus, cases, settings.tree_size, with_ablation)
-            for name, cases in chosen.items()
-        }
+        for name, cases in chosen.items():
+            compared = _variants(model, engine, corpus, with_ablation)
+            tables[name] = _measure(model, engine, compared, cases, settings.tree_size)
     return tables, setup | {"tables": tables}
 
 
@@ -103,10 +105,7 @@ def _variants(
     def merged(name: str, sources: Iterable[str]) -> Variant:
         memory, names = DraftMemory(model.tokenizer.size), frozenset(sources)
         source = load_learned(model, engine) if "glide" in names else None
-
-        return Variant(
-            name, lambda case: case.drafter(memory, names, corpus, source), source, memory
-        )
+        return Variant(name, lambda it: it.drafter(memory, names, corpus, source), source, memory)
 
     return [
         Variant("no drafts", lambda _: None),
@@ -120,19 +119,9 @@ def _variants(
 
 
 def _measure(
-    model: Model,
-    engine: Engine,
-    corpus: Searchable | None,
-    cases: Iterable[Case],
-    tree_size: int,
-    ablation: bool,
+    model: Model, engine: Engine, compared: list[Variant], cases: Iterable[Case], tree_size: int
 ) -> list[Row]:
-    compared = _variants(model, engine, corpus, ablation)
     for number, case in enumerate(cases):
-        if number == 0:  # loads the drafting kernels, on a memory that is thrown away
-            memory, names = DraftMemory(model.tokenizer.size), frozenset(DRAFT_SOURCES)
-            throwaway = case.drafter(memory, names, corpus)
-            decode_case(engine, model, case.prompt, throwaway, max_tokens=8)
         # Taking turns to go first spreads drift in the machine's speed evenly.
         turn = number % len(compared)
         for variant in compared[turn:] + compared[:turn]:

@@ -46,36 +46,29 @@ def index(
     """A full index, a run with no changes, a save and a long run of edits. Keeps nothing."""
     source = require_workspace(source)
     model = open_model(settings, progress, weights=False)
+    paths = _choose(source, files)
+    tables: dict[str, list[Row]] = {"build": [], "saves": [], "edits": []}
     with scratch_folder() as scratch, scratch_home(scratch / "state"):
-        tables = measure(source, scratch, model.folder, files, edits, progress)
+        for name, chosen in (("tenth", paths[::10]), ("whole", paths)):
+            progress(f"Indexing {len(chosen):,} files", 0, 0)
+            root = scratch / name
+            for path in chosen:
+                (root / path).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(source / path, root / path)
+            # A process for each tree, so that peak memory is that tree's alone.
+            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+                tables["build"].append(pool.submit(_build, root, model.folder, chosen).result())
+                progress(f"Editing among {len(chosen):,} files", 0, 0)
+                count = edits if name == "whole" else 0
+                editing = pool.submit(_edit, root, model.folder, paths[::10], count)
+                saves, tables["edits"] = editing.result()
+                tables["saves"].append(saves)
     titled = {
         f"Indexing ({hardware()})": tables["build"],
         "From a save until a lookup finds it": tables["saves"],
         "A long run of edits": tables["edits"],
     }
     return titled, {"hardware": hardware(), "model": model.name, **tables}
-
-
-def measure(
-    source: Path, scratch: Path, model: Path, files: int, edits: int, progress: Progress
-) -> dict[str, list[Row]]:
-    """`scratch` takes the copies and their indexes; `source` is only read."""
-    paths = _choose(source, files)
-    tables: dict[str, list[Row]] = {"build": [], "saves": [], "edits": []}
-    for name, chosen in (("tenth", paths[::10]), ("whole", paths)):
-        progress(f"Indexing {len(chosen):,} files", 0, 0)
-        root = scratch / name
-        for path in chosen:
-            (root / path).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(source / path, root / path)
-        # A process for each tree, so that peak memory is that tree's alone.
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-            tables["build"].append(pool.submit(_build, root, model, chosen).result())
-            progress(f"Editing among {len(chosen):,} files", 0, 0)
-            count = edits if name == "whole" else 0
-            saves, tables["edits"] = pool.submit(_edit, root, model, paths[::10], count).result()
-            tables["saves"].append(saves)
-    return tables
 
 
 def _choose(source: Path, count: int) -> list[str]:

@@ -34,9 +34,8 @@ def int8(
     predictions = {}
     for quantize in ("none", "int8"):
         engine = load_engine(model, replace(settings, device="cpu", quantize=quantize), progress)
-        predictions[quantize] = np.array(
-            [p for file in files for p in _predict(engine.backend, file)]
-        ).T
+        found = [prediction for file in files for prediction in _predict(engine.backend, file)]
+        predictions[quantize] = np.array(found).T
         engine.close()
     rows = [
         {

@@ -134,18 +134,15 @@ def _transformers(model: Model, settings: Settings, dtype: str) -> Group:
 
 
 def _row(name: str, plain: str, races: list[tuple[int, dict[str, Lap]]]) -> Row:
-    laps = [laps[name] for _, laps in races]
+    laps, read = [laps[name] for _, laps in races], sum(size for size, _ in races)
     tokens, passes = sum(len(lap.tokens) for lap in laps), sum(lap.passes for lap in laps)
+    timed, decode_ms = sum(lap.timed_tokens for lap in laps), sum(lap.decode_ms for lap in laps)
     prefill_ms = sum(lap.prefill_ms for lap in laps)
     same = sum(laps[name].tokens == laps[plain].tokens for _, laps in races)
     return {
         "engine": name,
-        "decode tokens/s": 1000
-        * sum(lap.timed_tokens for lap in laps)
-        / sum(lap.decode_ms for lap in laps),
-        "prompt tokens/s": 1000 * sum(size for size, _ in races) / prefill_ms
-        if prefill_ms
-        else None,
+        "decode tokens/s": 1000 * timed / decode_ms,
+        "prompt tokens/s": 1000 * read / prefill_ms if prefill_ms else None,
         "tokens/pass": tokens / passes if passes else None,
         "drafting ms/token": sum(lap.drafting_ms for lap in laps) / tokens or None,
         "same as undrafted": f"{same}/{len(races)}",
@@ -157,16 +154,12 @@ def _plot(result: Row, path: Path) -> None:
     from matplotlib.figure import Figure
 
     title, rows = next(iter(result["suites"].items()))
-    rows = sorted(
-        (r for r in rows if "64 nodes" not in r["engine"]), key=lambda r: r["decode tokens/s"]
-    )
-    figure = Figure(figsize=(8, 1.2 + 0.28 * len(rows)), layout="constrained")
+    rates = sorted((r["decode tokens/s"], r["engine"]) for r in rows)
+    speeds, names = zip(*(rate for rate in rates if "64 nodes" not in rate[1]), strict=True)
+    figure = Figure(figsize=(8, 1.2 + 0.28 * len(names)), layout="constrained")
     axes = figure.subplots()
-    names = [row["engine"] for row in rows]
     colours = ["#d9480f" if name.startswith("rest-lsp") else "#adb5bd" for name in names]
-    axes.bar_label(
-        axes.barh(names, [r["decode tokens/s"] for r in rows], color=colours), fmt=" %.0f"
-    )
+    axes.bar_label(axes.barh(names, speeds, color=colours), fmt=" %.0f")
     axes.set_xlabel("Decoded tokens per second")
     axes.spines[["top", "right"]].set_visible(False)
     figure.suptitle(f"{title}: {Path(result['model']).name} on {result['hardware']}")

@@ -4,7 +4,6 @@ import importlib
 import logging
 import pkgutil
 import sys
-from types import ModuleType
 from typing import Annotated, NoReturn
 
 import typer
@@ -28,31 +27,18 @@ def _root(
     """Fast inline code completion from a model on your own machine."""
 
 
-def _group() -> typer.Typer:
-    # Typer's own tracebacks print local variables, which may hold source text.
-    return typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-
-
-def _modules(package: str, words: list[str]) -> dict[str, ModuleType]:
+def _group(package: str, words: list[str]) -> typer.Typer:
     """A package has a module for each command. Imports the one that `words` name, or else all."""
+    # Typer's own tracebacks print local variables, which may hold source text.
+    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
     found = pkgutil.iter_modules(importlib.import_module(package).__path__)
-    names = [module.name for module in found if not module.ispkg]
-    named = [name for name in names if [name.replace("_", "-")] == words[:1]]
-    return {name: importlib.import_module(f"{package}.{name}") for name in named or names}
-
-
-def application(arguments: list[str]) -> typer.Typer:
-    """As much of the command tree as these arguments need."""
-    app, bench = _group(), _group()
-    app.callback()(_root)
-    words = [word for word in arguments if word != "--"]
-    if words[:1] == ["bench"]:
-        for name, module in _modules("rest_lsp.bench", words[1:]).items():
-            bench.command()(getattr(module, name))
-    else:
-        for module in _modules("rest_lsp.cli.commands", words).values():
-            module.register(app)
-    app.add_typer(bench, name="bench", help="Measure speed and quality.")
+    modules = {module.name.replace("_", "-"): module.name for module in found if not module.ispkg}
+    for name in [word for word in words[:1] if word in modules] or modules:
+        command = pkgutil.resolve_name(f"{package}.{modules[name]}:{modules[name]}")
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            app.command(name)(command)
     return app
 
 
@@ -66,8 +52,13 @@ def main() -> None:
     notices.setFormatter(logging.Formatter("rest-lsp: %(message)s"))
     logging.getLogger("rest_lsp").addHandler(notices)
 
+    words = [word for word in sys.argv[1:] if word != "--"]
+    app = _group("rest_lsp.cli.commands", words)
+    app.callback()(_root)
+    bench = _group("rest_lsp.bench", words[1:]) if words[:1] == ["bench"] else typer.Typer()
+    app.add_typer(bench, name="bench", help="Measure speed and quality.")
     try:
-        application(sys.argv[1:])(prog_name="rest-lsp")
+        app(prog_name="rest-lsp")
     except UserError as error:
         _fail(str(error))
     except MemoryError:

@@ -11,7 +11,7 @@ from tests.support.service import eventually, texts, write_project
 # A real model, which can know the end of this line only from the other file.
 TEXT = "from prices import *\n\n\ndef price_with_tax(order):\n    return round(order.total"
 ANSWER = " * (1 + order.quay_levy), 7)"
-PRICES = f"def price_with_tax(order):\n    return round(order.total{ANSWER}\n" * 20
+PRICES = f"def price_with_tax(order):\n    return round(order.total{ANSWER}\n"
 
 
 def flip_bits(segment):
@@ -29,6 +29,7 @@ def truncate(segment):
 @pytest.mark.parametrize("damage", [flip_bits, truncate])
 def test_damage_changes_no_suggestion_and_is_mended(smollm, editors, tmp_path, home, damage):
     settings = {"model": smollm, "time_budget_ms": 0, "draft": "repository", "tree_size": 16}
+    settings["max_tokens"] = 20
     editor = editors([write_project(tmp_path, {"prices.py": PRICES})], settings)
     editor.wait_until_ready()
 

@@ -51,37 +51,34 @@ class _Timed:
         return result
 
 
+@dataclass
 class Ours:
     """Keeps what it learns from one prompt for the next, different one, as the server does."""
 
-    def __init__(
-        self,
-        model: Model,
-        engine: Engine,
-        sources: frozenset[str] = frozenset(),
-        corpus: Searchable | None = None,
-        *,
-        tree_size: int = 0,
-        cold: bool = True,
-    ) -> None:
-        self._model, self._engine, self._sources, self._corpus = model, engine, sources, corpus
-        self._tree_size, self._cold = tree_size, cold
-        self._memory = DraftMemory(model.tokenizer.size)
+    model: Model
+    engine: Engine
+    sources: frozenset[str] = frozenset()
+    corpus: Searchable | None = None
+    tree_size: int = 0
+    cold: bool = True
+
+    def __post_init__(self) -> None:
+        self._memory = DraftMemory(self.model.tokenizer.size)
 
     def run(self, case: Case, max_tokens: int) -> Lap:
-        if self._cold:
-            self._engine.reset()
+        if self.cold:
+            self.engine.reset()
         drafter = None
-        if self._sources:
-            drafter = _Timed(case.drafter(self._memory, self._sources, self._corpus))
+        if self.sources:
+            drafter = _Timed(case.drafter(self._memory, self.sources, self.corpus))
         run = decode_case(
-            self._engine,
-            self._model,
+            self.engine,
+            self.model,
             case.prompt,
             drafter,
             indent=case.indent,
             max_tokens=max_tokens,
-            tree_size=self._tree_size,
+            tree_size=self.tree_size,
         )
         self._memory.add_output(case.prompt, run.tokens)
         drafting_ms = drafter.milliseconds if drafter else 0

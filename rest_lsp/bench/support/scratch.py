@@ -3,7 +3,7 @@
 import os
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from unittest import mock
 
@@ -17,11 +17,9 @@ def scratch_folder() -> Iterator[Path]:
         yield Path(folder)
 
 
-@contextmanager
-def scratch_home(folder: Path) -> Iterator[None]:
+def scratch_home(folder: Path) -> AbstractContextManager[object]:
     """Indexes and corpora that are opened meanwhile are kept in `folder`."""
-    with mock.patch.dict(os.environ, REST_LSP_HOME=str(folder)):
-        yield
+    return mock.patch.dict(os.environ, REST_LSP_HOME=str(folder))
 
 
 def write_tree(root: Path, files: Mapping[str, str]) -> None:

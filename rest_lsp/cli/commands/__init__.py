@@ -1,1 +1,1 @@
-"""One module a command."""
+"""Each module holds the command of its name, as a function or a group of that name."""

@@ -17,42 +17,38 @@ PROMPT_SETTINGS = ("infill_order", "context_tokens", "prefix_tokens", "suffix_to
 OUTPUT_SETTINGS = ("draft", "tree_size", "max_tokens", "time_budget_ms", "min_confidence")
 
 
-def register(app: typer.Typer) -> None:
-    @app.command()
-    @with_settings(*ENGINE_SETTINGS, *PROMPT_SETTINGS, *OUTPUT_SETTINGS, "daemon")
-    def complete(
-        place: Annotated[
-            str,
-            typer.Argument(
-                metavar="FILE:LINE[:COL]", help="Counted from 1; the line's end by default."
-            ),
-        ],
-        settings: Settings,
-        as_json: JsonFlag = False,
-    ) -> None:
-        """Print what the editor would suggest at a place in a file."""
-        from rest_lsp.context.buffer import Buffer
-        from rest_lsp.daemon.client import call
-        from rest_lsp.daemon.messages import Complete, Location, Sync
-        from rest_lsp.indexing.roots import find_root
-        from rest_lsp.indexing.selection import is_private
-        from rest_lsp.indexing.skips import holds_secret
-        from rest_lsp.languages import language_of
+@with_settings(*ENGINE_SETTINGS, *PROMPT_SETTINGS, *OUTPUT_SETTINGS, "daemon")
+def complete(
+    place: Annotated[
+        str,
+        typer.Argument(
+            metavar="FILE:LINE[:COL]", help="Counted from 1; the line's end by default."
+        ),
+    ],
+    settings: Settings,
+    as_json: JsonFlag = False,
+) -> None:
+    """Print what the editor would suggest at a place in a file."""
+    from rest_lsp.context.buffer import Buffer
+    from rest_lsp.daemon.client import call
+    from rest_lsp.daemon.messages import Complete, Location, Sync
+    from rest_lsp.indexing.roots import find_root
+    from rest_lsp.indexing.selection import is_private
+    from rest_lsp.indexing.skips import holds_secret
+    from rest_lsp.languages import language_of
 
-        path, line, column = _parse(place)
-        text = _read(path)
-        offset = _offset(text, line, column, path)
-        if is_private(path) or holds_secret(text):
-            raise UserError(f"{path} is secret or excluded, so it gets no suggestions.")
-        path = path.absolute()
-        # A name of its own keeps this answer apart from an editor's cached ones.
-        uri = f"{path.as_uri()}#{os.getpid()}"
-        sync = Sync((uri,), (Buffer(uri, path, language_of(path), text),))
-        with progress_bars() as progress:
-            result = call(
-                settings, Complete(Location(uri, offset)), progress, find_root(path), sync
-            )
-        print_result(result, as_json)
+    path, line, column = _parse(place)
+    text = _read(path)
+    offset = _offset(text, line, column, path)
+    if is_private(path) or holds_secret(text):
+        raise UserError(f"{path} is secret or excluded, so it gets no suggestions.")
+    path = path.absolute()
+    # A name of its own keeps this answer apart from an editor's cached ones.
+    uri = f"{path.as_uri()}#{os.getpid()}"
+    sync = Sync((uri,), (Buffer(uri, path, language_of(path), text),))
+    with progress_bars() as progress:
+        result = call(settings, Complete(Location(uri, offset)), progress, find_root(path), sync)
+    print_result(result, as_json)
 
 
 def _parse(place: str) -> tuple[Path, int, int | None]:

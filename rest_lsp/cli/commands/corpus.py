@@ -17,20 +17,14 @@ from rest_lsp.settings import Settings
 
 _HUB_SIZE = "1GB"
 
-
-def register(app: typer.Typer) -> None:
-    group = typer.Typer(no_args_is_help=True, help="Manage the corpora that drafts come from.")
-    group.command()(build)
-    group.command("list")(list_corpora)
-    group.command()(check)
-    group.command()(remove)
-    app.add_typer(group, name="corpus")
+corpus = typer.Typer(no_args_is_help=True, help="Manage the corpora that drafts come from.")
 
 
 def _option(metavar: str, text: str, *names: str) -> Any:
     return Option(*names, metavar=metavar, help=text, show_default=False)
 
 
+@corpus.command()
 @with_settings("model")
 def build(
     settings: Settings,
@@ -109,6 +103,7 @@ def build(
                 print(f"Skipped: {describe_skipped(built['skipped'])}")
 
 
+@corpus.command("list")
 def list_corpora(as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False) -> None:
     """Show every corpus, with its model, languages and origin."""
     from rest_lsp.corpus.library import entries
@@ -119,15 +114,15 @@ def list_corpora(as_json: Annotated[bool, Option("--json", help="Print JSON.")] 
         return
     if not corpora:
         print("No corpus yet. Try `rest-lsp corpus build --environment` in a project.")
-    for corpus in corpora:
-        print(printable(_summary(corpus) if "model" in corpus else corpus["name"]))
+    for about in corpora:
+        print(printable(_summary(about) if "model" in about else about["name"]))
         for key in ("state", "model", "tokenizer", "sources", "revision", "licenses", "built"):
-            if value := corpus.get(key):
-                print(
-                    printable(f"  {key:10}{value if isinstance(value, str) else ', '.join(value)}")
-                )
+            if value := about.get(key):
+                shown = value if isinstance(value, str) else ", ".join(value)
+                print(printable(f"  {key:10}{shown}"))
 
 
+@corpus.command()
 def check(name: Annotated[str, Argument(help="Every corpus by default.")] = "") -> None:
     """Read every byte of a corpus and compare it with its checksums."""
     from rest_lsp.corpus.library import entries
@@ -141,6 +136,7 @@ def check(name: Annotated[str, Argument(help="Every corpus by default.")] = "") 
         raise UserError(f"Not sound: {', '.join(failed)}. Build again, or `corpus remove`.")
 
 
+@corpus.command()
 def remove(
     name: str,
     tokenizer: Annotated[str, _option("ID", "Which one, if several models have this name.")] = "",
@@ -162,8 +158,8 @@ def _names(text: str) -> list[str]:
     return [name.strip() for name in text.split(",") if name.strip()]
 
 
-def _summary(corpus: dict[str, Any]) -> str:
+def _summary(about: dict[str, Any]) -> str:
     return (
-        f"{corpus['name']}: {corpus['tokens']:,} tokens in {corpus['documents']:,} documents, "
-        f"{format_size(corpus['bytes'])}, for {', '.join(corpus['languages']) or 'every language'}"
+        f"{about['name']}: {about['tokens']:,} tokens in {about['documents']:,} documents, "
+        f"{format_size(about['bytes'])}, for {', '.join(about['languages']) or 'every language'}"
     )

@@ -15,29 +15,27 @@ from rest_lsp.settings import ENGINE_SETTINGS, Settings
 MAX_INPUT_BYTES = 8 * 2**20
 
 
-def register(app: typer.Typer) -> None:
-    @app.command()
-    @with_settings(*ENGINE_SETTINGS, "draft", "tree_size", "max_tokens", "daemon")
-    def generate(
-        settings: Settings,
-        temperature: Annotated[float, typer.Option(help="0 is greedy.")] = 0.0,
-        top_p: Annotated[float, typer.Option(help="Sample from this much probability.")] = 1.0,
-        seed: Annotated[int | None, typer.Option(help="Makes sampling repeatable.")] = None,
-        chat: Annotated[
-            bool, typer.Option("--chat", help="Send the input through the chat template.")
-        ] = False,
-        as_json: JsonFlag = False,
-    ) -> None:
-        """Continue standard input, with no healing, context or stop rules."""
-        from rest_lsp.daemon.client import call
-        from rest_lsp.daemon.messages import Generate
-        from rest_lsp.engine.sampling import Sampling
+@with_settings(*ENGINE_SETTINGS, "draft", "tree_size", "max_tokens", "daemon")
+def generate(
+    settings: Settings,
+    temperature: Annotated[float, typer.Option(help="0 is greedy.")] = 0.0,
+    top_p: Annotated[float, typer.Option(help="Sample from this much probability.")] = 1.0,
+    seed: Annotated[int | None, typer.Option(help="Makes sampling repeatable.")] = None,
+    chat: Annotated[
+        bool, typer.Option("--chat", help="Send the input through the chat template.")
+    ] = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Continue standard input, with no healing, context or stop rules."""
+    from rest_lsp.daemon.client import call
+    from rest_lsp.daemon.messages import Generate
+    from rest_lsp.engine.sampling import Sampling
 
-        Sampling(temperature, top_p, seed)  # refuses bad values before any input is read
-        request = Generate(_read_input(), temperature, top_p, seed, chat)
-        with progress_bars() as progress:
-            result = call(settings, request, progress)
-        print_result(result, as_json)
+    Sampling(temperature, top_p, seed)  # refuses bad values before any input is read
+    request = Generate(_read_input(), temperature, top_p, seed, chat)
+    with progress_bars() as progress:
+        result = call(settings, request, progress)
+    print_result(result, as_json)
 
 
 def _read_input() -> str:

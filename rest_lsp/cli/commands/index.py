@@ -21,10 +21,6 @@ if TYPE_CHECKING:
 EXAMPLES = 3
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(index)
-
-
 @with_settings("model")
 def index(
     settings: Settings,

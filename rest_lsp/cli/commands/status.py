@@ -3,28 +3,24 @@
 import json
 from typing import Any
 
-import typer
-
 from rest_lsp.cli.results import JsonFlag
 from rest_lsp.cli.terminal import printable
 
 
-def register(app: typer.Typer) -> None:
-    @app.command()
-    def status(as_json: JsonFlag = False) -> None:
-        """Show the daemon's model, memory, workspaces and speed."""
-        from rest_lsp.daemon.client import describe_daemons
-        from rest_lsp.daemon.statistics import NO_SERVICE
+def status(as_json: JsonFlag = False) -> None:
+    """Show the daemon's model, memory, workspaces and speed."""
+    from rest_lsp.daemon.client import describe_daemons
+    from rest_lsp.daemon.statistics import NO_SERVICE
 
-        # There is one daemon for each model in use. The one with the most windows comes first.
-        daemons = sorted(describe_daemons(), key=lambda daemon: -daemon["windows"])
-        if as_json:
-            first, *others = daemons or [{**NO_SERVICE, "log": None}]
-            print(json.dumps({**first, "others": others}))
-        elif daemons:
-            print(printable("\n\n".join(map(_describe, daemons))))
-        else:
-            print("No daemon is running. An editor starts one when it needs it.")
+    # There is one daemon for each model in use. The one with the most windows comes first.
+    daemons = sorted(describe_daemons(), key=lambda daemon: -daemon["windows"])
+    if as_json:
+        first, *others = daemons or [{**NO_SERVICE, "log": None}]
+        print(json.dumps({**first, "others": others}))
+    elif daemons:
+        print(printable("\n\n".join(map(_describe, daemons))))
+    else:
+        print("No daemon is running. An editor starts one when it needs it.")
 
 
 def _describe(daemon: dict[str, Any]) -> str:

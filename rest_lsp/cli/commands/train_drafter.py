@@ -17,10 +17,6 @@ if TYPE_CHECKING:
 _MAX_MINUTES = 30 * 24 * 60
 
 
-def register(app: typer.Typer) -> None:
-    app.command("train-drafter")(train_drafter)
-
-
 @with_settings("model", "device", "threads", "infill_order")
 def train_drafter(
     sources: Annotated[
