@@ -6,14 +6,17 @@ Changing a file costs that file alone, and a word that no file holds any more is
 import math
 import sys
 from array import array
+from bisect import bisect_left, bisect_right, insort
 from collections.abc import Iterable, Mapping
+from itertools import accumulate, islice
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
 import numpy as np
 
+from rest_lsp.context.packages import is_library
 from rest_lsp.context.source import Source
-from rest_lsp.context.syntax import WORD, Definition
+from rest_lsp.context.syntax import Definition
 
 INITIALS = 3  # how much of a name must be typed before it is looked up
 _MOST_POSTINGS = 40_000  # a search reads the rarest words first, and stops here
@@ -27,8 +30,7 @@ class Outline(NamedTuple):
 
     @classmethod
     def of(cls, source: Source) -> "Outline":
-        words = tuple(map(sys.intern, set(WORD.findall(source.code))))
-        return cls(words, tuple(source.definitions))
+        return cls(tuple(map(sys.intern, source.words)), tuple(source.definitions))
 
 
 _NOTHING = Outline((), ())
@@ -42,6 +44,8 @@ class Catalog:
         self.by_module: dict[str, set[str]] = {}  # a word in an import -> files it may mean
         self.by_initials: dict[str, set[str]] = {}  # first letters -> defined names
         self._postings: dict[str, array[int]] = {}
+        self._sorted_words: dict[str, list[str]] = {}  # by their first two letters
+        self._grouped: dict[str, dict[str, list[Definition]]] = {}  # by path, then by owner
         self._slots: dict[str, int] = {}
         self._paths: list[str] = []
         self._free_slots: list[int] = []
@@ -50,58 +54,80 @@ class Catalog:
         """Adds or replaces a file; None removes it."""
         old, new = self.entries.pop(path, _NOTHING), entry or _NOTHING
         self._post(self._slot(path), set(old.words), set(new.words))
-        for definition in old.definitions:
-            _unlink(self.by_owner, definition.owner, path)
-            places = self.definitions.get(definition.name, {})
-            if places.pop(path, None) and not places:
-                del self.definitions[definition.name]
-                _unlink(self.by_initials, definition.name[:INITIALS], definition.name)
-        for definition in new.definitions:
-            self.definitions.setdefault(definition.name, {}).setdefault(path, definition)
-            self.by_initials.setdefault(definition.name[:INITIALS], set()).add(definition.name)
-            if definition.owner:
-                self.by_owner.setdefault(definition.owner, set()).add(path)
+        self._grouped.pop(path, None)
+        named = {definition.name: definition for definition in reversed(new.definitions)}
+        for name in {definition.name for definition in old.definitions} - named.keys():
+            del self.definitions[name][path]
+            if not self.definitions[name]:
+                del self.definitions[name]
+                _unlink(self.by_initials, name[:INITIALS], name)
+        for name, definition in named.items():
+            if name not in self.definitions:
+                self.definitions[name] = {}
+                self.by_initials.setdefault(name[:INITIALS], set()).add(name)
+            self.definitions[name][path] = definition
+        for owner in {definition.owner for definition in old.definitions}:
+            _unlink(self.by_owner, owner, path)
+        for owner in {definition.owner for definition in new.definitions} - {""}:
+            self.by_owner.setdefault(owner, set()).add(path)
         if entry is None:
             self._free_slots.append(self._slots.pop(path))
             _unlink(self.by_module, _module_name(path), path)
         else:
             self.entries[path] = entry
-            self.by_module.setdefault(_module_name(path), set()).add(path)
+            if not is_library(path):  # those are found by their imports, not by a likeness of names
+                self.by_module.setdefault(_module_name(path), set()).add(path)
 
     def files_with(self, word: str) -> int:
         return len(self._postings.get(word, ()))
 
+    def words_starting(self, start: str) -> list[str]:
+        """Sorted. `start` has at least two letters."""
+        words = self._sorted_words.get(start[:2], [])
+        return words[bisect_left(words, start) : bisect_left(words, start + "\U0010ffff")]
+
+    def names_starting(self, start: str, most: int) -> list[str]:
+        """The first of the defined names. `start` has at least two letters."""
+        return [*islice(filter(self.definitions.__contains__, self.words_starting(start)), most)]
+
+    def has_word_starting(self, start: str) -> bool:
+        words = self._sorted_words.get(start[:2], [])
+        place = bisect_left(words, start)
+        return place < len(words) and words[place].startswith(start)
+
     def rarity(self, word: str) -> float:
         """From near 0 for a word in every file to 1 for a word in a single one."""
-        files = len(self.entries) + 1
-        return math.log((files + 1) / max(self.files_with(word), 1)) / math.log(files + 1)
+        return 1 - math.log(len(self._postings.get(word, ())) or 1, len(self.entries) + 2)
 
     def search(self, query: Mapping[str, float], count: int) -> dict[str, float]:
         """The files that share most of the query's weight, best first."""
-        words, total = [], 0
-        for word in sorted(query.keys() & self._postings.keys(), key=self._rarest_first):
-            total += self.files_with(word)
-            if total > _MOST_POSTINGS:
-                break
-            words.append(word)
-        slots = np.frombuffer(b"".join(self._postings[word] for word in words), dtype=np.intc)
+        postings = self._postings
+        known = sorted((len(postings[word]), word) for word in query if word in postings)
+        sizes = [size for size, _ in known]
+        words = [word for _, word in known[: bisect_right([*accumulate(sizes)], _MOST_POSTINGS)]]
+        slots = np.frombuffer(b"".join([postings[word] for word in words]), dtype=np.intc)
         if not len(slots):
             return {}
-        weights = np.repeat([query[word] for word in words], [*map(self.files_with, words)])
+        weights = np.repeat([query[word] for word in words], sizes[: len(words)])
         scores = np.bincount(slots, weights)
         found = np.flatnonzero(scores)
         if len(found) > 4 * count:
             found = found[np.argpartition(-scores[found], 4 * count)[: 4 * count]]
         # A big file shares words with everything, so size counts against it.
         paths = {self._paths[slot]: float(scores[slot]) for slot in found}
+        paths = {path: score for path, score in paths.items() if not is_library(path)}
         paths = {p: score / (len(self.entries[p].words) + 30) ** 0.3 for p, score in paths.items()}
         return dict(sorted(paths.items(), key=lambda item: (-item[1], item[0]))[:count])
 
     def defined_in(self, paths: Iterable[str], owner: str) -> list[Definition]:
-        return [d for path in paths for d in self.entries[path].definitions if d.owner == owner]
-
-    def _rarest_first(self, word: str) -> tuple[int, str]:
-        return self.files_with(word), word
+        found: list[Definition] = []
+        for path in filter(self.entries.__contains__, paths):  # a caller may outlive a file
+            if path not in self._grouped:
+                groups = self._grouped[path] = {}
+                for definition in self.entries[path].definitions:
+                    groups.setdefault(definition.owner, []).append(definition)
+            found += self._grouped[path].get(owner, ())
+        return found
 
     def _slot(self, path: str) -> int:
         if path not in self._slots:
@@ -117,9 +143,12 @@ class Catalog:
             self._postings[word].remove(slot)
             if not self._postings[word]:
                 del self._postings[word]
+                words = self._sorted_words[word[:2]]
+                del words[bisect_left(words, word)]
         for word in new - old:
             if word not in self._postings:
                 self._postings[word] = array("i")
+                insort(self._sorted_words.setdefault(word[:2], []), word)
             self._postings[word].append(slot)
 
 

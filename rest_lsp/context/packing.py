@@ -3,21 +3,25 @@
 from collections.abc import Callable, Iterable
 
 from rest_lsp.context.edits import Edit
+from rest_lsp.context.imports import import_line
 from rest_lsp.context.ranking import Guess
 from rest_lsp.context.selection import Selection
 from rest_lsp.context.similar import Place, Similar
 from rest_lsp.context.snippet import Snippet
+from rest_lsp.context.source import Source
 from rest_lsp.context.surroundings import Surroundings
-from rest_lsp.context.syntax import WORD, Definition, import_line
+from rest_lsp.context.syntax import WORD, Definition
 from rest_lsp.languages import line_comment
 
 _NAME_LIST = "names"  # the path of the snippet that only lists names
 _HEADER_TOKENS = 4  # what a layout puts around a path
 _LONGEST_LINE = 200
+_MOST_BODY_LINES = 40
+_OWN = ("self.", "this.")  # a field that a method sets is no line of the type's body
 
 # Shares of the budget. What one part leaves unspent goes to the list of names.
 _CELLS, _IMPORTS, _EXAMPLES, _SIMILAR = 0.5, 0.15, 0.2, 0.18
-_REACHED, _EDITS, _SIGNATURES = 0.15, 0.15, 0.12
+_REACHED, _BODIES, _EDITS, _SIGNATURES = 0.15, 0.3, 0.15, 0.12
 
 
 class Packer:
@@ -49,13 +53,19 @@ class Packer:
             if guess.use and guess.use.echo:
                 self._add_around(guess.use, above=1, below=0)
         self._allow(_SIMILAR)
-        for place in similar.places[:2]:
+        for place in [place for place in similar.places if cursor.reach.sees(place.path)][:2]:
             if place.shared > 0.1:
                 self._add_around(place, above=3, below=4)
         self._allow(_REACHED)
-        for name in dict.fromkeys([cursor.callee, *cursor.nearest_words()]):
-            if (definition := cursor.resolve(name)) and cursor.reaches(definition):
-                self._add_signature(definition)
+        written = [cursor.called, *map(cursor.resolve, cursor.nearest_words())]
+        reached = [
+            definition for definition in written if definition and cursor.reaches(definition)
+        ]
+        for definition in reached:
+            self._add_signature(definition)
+        self._allow(_BODIES)
+        for definition in self._records_in_use(reached):
+            self._add_record(definition)
         self._allow(_EDITS)
         for edit in edits:
             self._add_around(Place(0, 0, 0, edit.path, edit.line), above=2, below=2)
@@ -66,23 +76,24 @@ class Packer:
         self._allow(1)
         for guess in guesses[:24]:
             self._add_signature(guess.definition)
+        self._fill_blocks()
         return self._selection()
 
     def _allow(self, share: float) -> None:
         self._limit = min(self.budget, self.spent + int(share * self.budget))
 
     def _add(self, path: str, lines: dict[int, str]) -> bool:
-        """Adds all of the lines or none."""
+        """Adds all of the lines or none. An empty text stands for a line joined to one above."""
         if not path.isprintable():  # a line end in a header would turn the rest into code
             return False
         held = self.files.get(path, {})
-        new = {number: text for number, text in lines.items() if text and number not in held}
+        new = {number: text for number, text in lines.items() if held.get(number) != text}
         if path == self.cursor.source.path:
             in_view = range(self.cursor.first_visible_line, self.cursor.line + 1)
             new = {number: text for number, text in new.items() if number not in in_view}
-        if not new:
+        if not any(new.values()):
             return True
-        cost = sum(self.count_tokens(f"\n{text}") for text in new.values())
+        cost = sum(self.count_tokens(f"\n{text}") for text in new.values() if text)
         cost += 1 if held else self._header(path)
         if self.spent + cost > self._limit:
             return False
@@ -93,10 +104,9 @@ class Packer:
 
     def _add_lines(self, path: str, numbers: Iterable[int]) -> bool:
         source = self.cursor.load(path)
-        lines = source.lines if source else []
-        return self._add(
-            path, {n: lines[n][:_LONGEST_LINE] for n in numbers if 0 <= n < len(lines)}
-        )
+        lines, held = source.lines if source else [], self.files.get(path, {})
+        numbers = (n for n in numbers if 0 <= n < len(lines) and lines[n] and n not in held)
+        return self._add(path, {n: lines[n][:_LONGEST_LINE] for n in numbers})
 
     def _add_around(self, place: Place, *, above: int, below: int) -> None:
         """Grows outwards from a line while there is room."""
@@ -110,11 +120,60 @@ class Packer:
     def _add_signature(self, definition: Definition) -> None:
         if self._limit - self.spent < 6 or not (source := self.cursor.load(definition.path)):
             return
-        lines = {definition.line: source.signature(definition.line)}
+        lines = _joined(source, definition.line)
+        above = "".join(source.lines[definition.line - 1 : definition.line])
+        if above.endswith(("@property", "cached_property")):  # or it would be called
+            lines[definition.line - 1] = above
         owner = self.cursor.catalog.definitions.get(definition.owner, {}).get(definition.path)
         if owner:
-            lines[owner.line] = source.signature(owner.line)
+            lines |= _joined(source, owner.line)
         self._add(definition.path, lines)
+
+    def _records_in_use(self, reached: list[Definition]) -> list[Definition]:
+        """The types whose fields may come next: before the dot, being built, or being queried."""
+        cursor = self.cursor
+        names = cursor.receiver_types()[:1]
+        if cursor.source.family == "sql":
+            names += [definition.name for definition in reached]
+        elif not cursor.receiver:
+            names += [cursor.constructed]
+            if cursor.called and cursor.constructed in ("(", ","):
+                names += self._parameter_types(cursor.called)[:1]  # an object of options
+        found = (cursor.reach.resolve(name, usable=False) for name in dict.fromkeys(names))
+        return [definition for definition in found if definition and definition.kind == "type"]
+
+    def _parameter_types(self, called: Definition) -> list[str]:
+        if not (source := self.cursor.load(called.path)):
+            return []
+        lines = source.constructor(called) if called.kind == "type" else [called.line]
+        parameters = "".join(map(source.declaration, lines)).partition("(")[2]
+        return self.cursor.reach.types_in(parameters)
+
+    def _add_record(self, record: Definition) -> None:
+        """Shows a type's fields. Its methods compete one by one, as guesses."""
+        cursor = self.cursor
+        if not (source := cursor.load(record.path)):
+            return
+        block = source.block(record.line, _MOST_BODY_LINES)
+        members = cursor.catalog.defined_in([record.path], record.name)
+        fields = {d.line for d in members if d.kind == "value" and cursor.can_use(d)}
+        lines = [n for n in block if n in fields and not source.lines[n].lstrip().startswith(_OWN)]
+        if not cursor.receiver:
+            lines += source.constructor(record)
+        lines += [n for n in block[-1:] if lines and source.lines[n].lstrip()[0] in "})"]
+        header = _joined(source, record.line)
+        for number in lines:
+            if not self._add(record.path, header | _joined(source, number)):
+                return
+
+    def _fill_blocks(self) -> None:
+        """Spends what is left on the blocks that quoted lines open, the weightiest file first."""
+        for path, held in list(self.files.items()):
+            if source := self.cursor.load(path):
+                for line in [n for n, text in held.items() if text == source.lines[n]]:
+                    for number in source.block(line, _MOST_BODY_LINES):
+                        if not self._add_lines(path, [number]):
+                            return
 
     def _add_imports(self, definitions: list[Definition]) -> None:
         """A model reaches for a name far more readily once it has seen it imported."""
@@ -148,7 +207,8 @@ class Packer:
         source, text, previous = self.cursor.load(path), "", min(lines)
         for number in sorted(lines):
             skipped = source is not None and any(source.lines[previous + 1 : number])
-            text, previous = text + "\n" * skipped + lines[number] + "\n", number
+            text += "\n" * skipped + f"{lines[number]}\n" if lines[number] else ""
+            previous = number
         return text
 
     def _selection(self) -> Selection:
@@ -159,3 +219,8 @@ class Packer:
         if self.imports:
             snippets.append(Snippet(source.path, "".join(reversed(self.imports.values()))))
         return Selection(snippets, quotes, [*self.listed, *self.imports], self.cursor.line)
+
+
+def _joined(source: Source, line: int) -> dict[int, str]:
+    """A signature, in place of all the lines of its declaration."""
+    return {n: source.signature(line) if n == line else "" for n in source.extent(line)}

@@ -43,7 +43,7 @@ def guess_names(cursor: Surroundings, similar: Similar, open_paths: list[str]) -
     candidates = {
         d.name: d
         for paths in (sorted(cursor.modules), open_paths, [cursor.source.path])
-        for d in cursor.catalog.defined_in(paths, owner="")[:_MOST_PER_ORIGIN]
+        for d in cursor.reach.top_level(paths)[:_MOST_PER_ORIGIN]
     }
     candidates |= of_enclosing | of_receiver
     for name in {*similar.uses, *cursor.source.imported, *in_signatures, *_as_typed(cursor)}:

@@ -22,6 +22,8 @@ from rest_lsp.indexing.workspace import WorkspaceIndex
 from rest_lsp.models.tokenizer import Tokenizer
 
 _MOST_BUFFERS = 16
+_AFTER_CURSOR = 600  # characters
+_WINDOW_STEP = 20_000
 
 
 class RepositoryContext:
@@ -32,7 +34,7 @@ class RepositoryContext:
         self._index = index
         self._count_tokens = lru_cache(maxsize=8192)(lambda text: len(tokenizer.encode(text)))
         self._files = Files(index)
-        self._lock = threading.Lock()
+        self.lock = threading.RLock()
         self._reading = threading.Lock()  # so that an older reading cannot replace a newer one
         self._closed = False
         self._refreshes = 0
@@ -45,13 +47,13 @@ class RepositoryContext:
     def refresh(self) -> None:
         """Reads the indexed files that it lacks. `select` meanwhile answers from those read."""
         paths = set(self._index.paths()) if self._index else set()
-        with self._lock:
+        with self.lock:
             known = set(self._files.saved)
         self._read(sorted(paths ^ known))
         self._refreshes += paths != known
 
     def close(self) -> None:
-        with self._lock:
+        with self.lock:
             if self._unsubscribe and not self._closed:
                 self._unsubscribe()
             self._closed = True
@@ -60,12 +62,12 @@ class RepositoryContext:
     def changes_outside(self, buffer: Buffer) -> int:
         """Grows whenever the index takes in a change to another file."""
         path = self._relative(buffer)
-        with self._lock:
+        with self.lock:
             return self._changes[""] - self._changes[path]
 
     def note_edit(self, buffer: Buffer) -> None:
         path = self._relative(buffer)
-        with self._lock:
+        with self.lock:
             earlier = self._last_texts.pop(buffer.uri, None)
             if earlier is None and self._index:
                 earlier = self._index.text(path)
@@ -86,41 +88,61 @@ class RepositoryContext:
         current: Selection | None = None,
     ) -> Selection:
         """What to put before the file: `current` while it serves. The budget includes headers."""
-        cells = "".join(f"{cell}\n" for cell in earlier_cells)
-        before = cells + buffer.text[:offset]
-        start = before.rfind("\n", 0, max(0, len(before) - LONGEST_TEXT // 2)) + 1
-        visible_from = max(0, len(cells) + visible_from - start)
-        cell_lines, before = cells.count("\n", start), before[start:]
-        around = before[: before.rfind("\n") + 1] + "\n" + buffer.text[offset:].partition("\n")[2]
-        path, family = self._relative(buffer), _family(buffer)
-
-        with self._lock:
-            others = {self._relative(b): b for b in open_buffers if self._may_read(b, buffer)}
-            others.pop(path, None)
-            texts = {p: (b.text, _family(b)) for p, b in list(others.items())[:_MOST_BUFFERS]}
-            self._files.overlay(texts | {path: (around, family)})
-            self._current = path
-            source, catalog = self._files.overlays[path], self._files.catalogs[family]
-            cursor = Surroundings(source, before, visible_from, catalog, self._files.load)
-            edits = self._edits.outside(path, range(cursor.first_visible_line, cursor.line + 20))
+        with self.lock:
+            cursor, open_paths = self.surroundings(
+                buffer,
+                offset,
+                open_buffers=open_buffers,
+                earlier_cells=earlier_cells,
+                visible_from=visible_from,
+            )
+            in_view = range(cursor.first_visible_line, cursor.line + 20)
+            edits = self._edits.outside(cursor.source.path, in_view)
             packed_from = ([edit.serial for edit in edits], self._refreshes)
             typed = cursor.typed if cursor.typed_is_new else ""
-            state = (self._files.version, visible_from, cursor.line, cursor.tokens, typed)
+            state = (self._files.version, in_view, cursor.tokens, typed)
 
             kept = current if current and current.packed_from == packed_from else None
             if not kept or kept.judged_at != state:
-                open_paths = sorted(p for p in texts if p in catalog.entries)
                 similar = find_similar(cursor, open_paths)
                 guesses = guess_names(cursor, similar, open_paths)
                 if not kept or not kept.serves(cursor, guesses):
+                    cell_lines = cursor.line - buffer.text.count("\n", 0, offset)
                     packer = Packer(cursor, self._count_tokens, budget_tokens)
-                    kept = packer.pack(guesses, similar, edits, cell_lines)
+                    kept = packer.pack(guesses, similar, edits, max(0, cell_lines))
                 kept.packed_from, kept.judged_at = packed_from, state
             return kept
 
+    def surroundings(
+        self,
+        buffer: Buffer,
+        offset: int,
+        *,
+        open_buffers: Sequence[Buffer] = (),
+        earlier_cells: Sequence[str] = (),
+        visible_from: int = 0,
+    ) -> tuple[Surroundings, list[str]]:
+        """A position, and the paths of the other open files. Hold `lock` to use them."""
+        cells = "".join(f"{cell}\n" for cell in earlier_cells)
+        text, offset = cells + buffer.text, len(cells) + offset
+        start = _window_start(text, offset)
+        before, after = text[start:offset], text[offset : offset + _AFTER_CURSOR]
+        line_start, line_end = before.rfind("\n") + 1, text.find("\n", offset)
+        below = text[line_end : line_end + LONGEST_TEXT] if line_end >= 0 else "\n"
+        path, family = self._relative(buffer), _family(buffer)
+        with self.lock:
+            others = {self._relative(b): b for b in open_buffers if self._may_read(b, buffer)}
+            others.pop(path, None)
+            texts = {p: (b.text, _family(b)) for p, b in list(others.items())[:_MOST_BUFFERS]}
+            self._files.overlay(texts | {path: (before[:line_start] + below, family)})
+            self._current = path
+            visible_from = max(0, len(cells) + visible_from - start)
+            cursor = self._files.surroundings(path, buffer.path, before, after, visible_from)
+            return cursor, sorted(p for p in texts if p in cursor.catalog.entries)
+
     def _changed(self, changed: list[str], removed: list[str]) -> None:
         self._read(paths := [*removed, *changed])
-        with self._lock:
+        with self.lock:
             self._changes.update(paths + [""] * len(paths))
 
     def _read(self, paths: list[str]) -> None:
@@ -131,7 +153,7 @@ class RepositoryContext:
                 # Parsed outside the main lock, so that `select` never waits for more than a file.
                 source = self._files.read(path)
                 entry = Outline.of(source) if source else None
-                with self._lock:
+                with self.lock:
                     self._files.save(path, entry)
 
     def _relative(self, buffer: Buffer) -> str:
@@ -155,6 +177,14 @@ class RepositoryContext:
         held = self._files.overlays.get(path)
         checked = held is not None and held.text == other.text and path != self._current
         return checked or content_skip_reason(other.text) is None
+
+
+def _window_start(text: str, offset: int) -> int:
+    """Where a very long buffer is cut. It moves in steps, for each move means a new reading."""
+    excess = min(offset - LONGEST_TEXT // 2, len(text) - LONGEST_TEXT)
+    if excess <= 0:
+        return 0
+    return text.rfind("\n", 0, (excess // _WINDOW_STEP + 1) * _WINDOW_STEP) + 1
 
 
 def _family(buffer: Buffer) -> str:

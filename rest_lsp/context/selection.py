@@ -42,7 +42,7 @@ class Selection:
 
     def _lacks_callee(self, cursor: Surroundings) -> bool:
         """A call has just been opened, and nothing in the prompt shows what it takes."""
-        definition = cursor.resolve(cursor.callee) if cursor.tokens[-1:] == ["("] else None
+        definition = cursor.called if cursor.tokens[-1:] == ["("] else None
         if not definition or definition.kind != "function" or not cursor.reaches(definition):
             return False
         shown = [cursor.earlier_in_view, *(snippet.text for snippet in self.snippets)]

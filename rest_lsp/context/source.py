@@ -2,17 +2,25 @@
 
 import re
 from functools import cached_property
+from itertools import compress, count
+from operator import ne
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rest_lsp.context.syntax import IMPORT, WORD, Definition, definitions_in, without_comments
+from rest_lsp.context.comments import without_comments
+from rest_lsp.context.imports import Links, links_in
+from rest_lsp.context.syntax import IMPORT, WORD, Definition, definitions_in
 
-LONGEST_TEXT = 400_000  # characters; the rest of a longer file gives no context
+LONGEST_TEXT = 400_000  # characters of code; the rest of a longer file gives no context
 TOKEN = re.compile(r"\w+|->|::|\S|\n")
-_LONGEST_SIGNATURE = 200
+_LONGEST_WITH_COMMENTS = 2 << 20
+_LONGEST_SIGNATURE, _LONGEST_DECLARATION = 200, 4000
+_CUT = "..."  # stands for the parameters that a signature leaves out
+_CONSTRUCTOR = re.compile(r"\s*+(?:def __init__|constructor)\(")
 _REPEAT_DISTANCE = 40
+_FIRST_TOKENS = ("\n", "(", ".", "->", "::")  # numbered alike in every file
 
 
 class Tokens(NamedTuple):
@@ -26,51 +34,87 @@ class Tokens(NamedTuple):
     uses: NDArray[np.intp]  # where a word is called, selected or capitalised
 
 
+class _Numbered(NamedTuple):
+    lines: list[str]
+    spellings: list[str]
+    sequence: NDArray[np.intp]  # a line end comes first, and after every line
+
+
+_NO_LINES = _Numbered([], [*_FIRST_TOKENS], np.zeros(1, dtype=np.intp))
+
+
 class Source:
-    def __init__(self, path: str, text: str, family: str) -> None:
+    longest = LONGEST_TEXT
+
+    def __init__(self, path: str, text: str, family: str, like: "Source | None" = None) -> None:
+        """`like` is an earlier version, whose unchanged lines need not be read again."""
         self.path = path
         self.text = text
         self.family = family
-        self.code = without_comments(text[:LONGEST_TEXT], family)
+        self.code = without_comments(text[:_LONGEST_WITH_COMMENTS], family)[: self.longest]
+        self._numbered: _Numbered = like._numbered if like else _NO_LINES
 
     @cached_property
     def lines(self) -> list[str]:
-        return [line.rstrip() for line in self.code.split("\n")]
+        return [*map(str.rstrip, self.code.split("\n"))]
 
     @cached_property
     def definitions(self) -> list[Definition]:
         return definitions_in(self.code, self.path, self.family)
 
     @cached_property
+    def words(self) -> set[str]:
+        if self._numbered is _NO_LINES:  # most files are never compared token by token
+            return set(WORD.findall(self.code))
+        return self.imported.union(filter(str.isidentifier, self.tokens.spellings))
+
+    @cached_property
+    def imports(self) -> list[re.Match[str]]:
+        return [*IMPORT.finditer(self.code)]
+
+    @cached_property
     def imported(self) -> set[str]:
         """Every word of the import statements: names and modules alike."""
-        return set(WORD.findall(" ".join(IMPORT.findall(self.code))))
+        return set(WORD.findall(" ".join(found[0] for found in self.imports)))
+
+    @cached_property
+    def links(self) -> Links:
+        return links_in((found[0] for found in self.imports), self.family)
 
     @cached_property
     def body_lines(self) -> list[str]:
         """The lines, with imports blanked."""
-        body = IMPORT.sub(lambda found: "\n" * found[0].count("\n"), self.code)
-        return [line.rstrip() for line in body.split("\n")]
+        lines, line, offset = self.lines.copy(), 0, 0
+        for found in self.imports:
+            line, offset = line + self.code.count("\n", offset, found.start()), found.start()
+            length = found[0].count("\n") + 1
+            lines[line : line + length] = [""] * length
+        return lines
 
     @cached_property
     def tokens(self) -> Tokens:
-        ids = {"\n": 0, "(": 1, ".": 2, "->": 3, "::": 4}
-        body = "\n".join(self.body_lines)
-        numbered = [ids.setdefault(token, len(ids)) for token in TOKEN.findall(body)]
-        sequence = np.array([0, *numbered, 0], dtype=np.intp)
-        lines = np.cumsum(sequence == 0, dtype=np.int32) - 1
-        keep = (sequence != 0) | (np.roll(sequence, 1) != 0)  # blank lines tell nothing
+        _, spellings, sequence = self._numbered = _renumbered(self._numbered, self.body_lines)
+        is_end = sequence == 0
+        lines = np.cumsum(is_end, dtype=np.int32) - 1
+        keep = ~is_end
+        keep[1:] |= ~is_end[:-1]  # blank lines tell nothing
         sequence, lines = sequence[keep], lines[keep]
 
-        order = np.argsort(sequence, kind="stable")
+        # Sorting is much faster on narrow numbers.
+        order = np.argsort(sequence.astype(np.min_scalar_type(len(spellings))), kind="stable")
         fresh = np.ones(len(sequence), dtype=np.bool_)
         fresh[order[1:]] = (np.diff(sequence[order]) != 0) | (np.diff(order) > _REPEAT_DISTANCE)
 
         before, after = np.roll(sequence, 1), np.roll(sequence, -1)
-        is_word = np.array([token.isidentifier() for token in ids])[sequence]
-        is_capital = np.array([token[0].isupper() for token in ids])[sequence]
+        is_word = np.array([token.isidentifier() for token in spellings])[sequence]
+        is_capital = np.array([token[0].isupper() for token in spellings])[sequence]
         is_use = is_word & (is_capital | (after == 1) | ((before >= 2) & (before <= 4)))
-        return Tokens(ids, list(ids), sequence, lines, fresh, np.flatnonzero(is_use))
+        ids = dict(zip(spellings, count()))
+        return Tokens(ids, spellings, sequence, lines, fresh, np.flatnonzero(is_use))
+
+    def lines_with(self, word: str) -> NDArray[np.int32]:
+        """In order, and once for each time that the word is on the line."""
+        return self.tokens.lines[self.tokens.sequence == self.tokens.ids.get(word, -1)]
 
     @cached_property
     def _squeezed(self) -> str:
@@ -78,19 +122,81 @@ class Source:
 
     def holds(self, quoted: str) -> bool:
         """Whether a line or a signature taken from this file is still in it."""
-        return _squeeze(quoted.removesuffix("...)")) in self._squeezed
+        return all(part in self._squeezed for part in _squeeze(quoted).split(_CUT))
+
+    def extent(self, line: int) -> range:
+        """The lines of the declaration that starts on a line."""
+        end, depth, length = line, 0, 0
+        # A table's brackets hold its body, not parameters.
+        for part in self.lines[line : line + (1 if self.family == "sql" else 200)]:
+            goes_on = depth > 0 or part.lstrip().startswith(("extends ", "implements "))
+            if not (goes_on if length else part) or length > _LONGEST_DECLARATION:
+                break
+            part = part[:_LONGEST_DECLARATION]
+            depth += part.count("(") - part.count(")")
+            depth += part.endswith("<") - part.lstrip().startswith(">")
+            end, length = end + 1, length + len(part)
+        return range(line, end)
+
+    def declaration(self, line: int) -> str:
+        """The declaration that starts on a line, joined into one line."""
+        parts = [self.lines[number][:_LONGEST_DECLARATION] for number in self.extent(line)]
+        text = " ".join([*parts[:1], *filter(None, map(str.strip, parts[1:]))])
+        return text.replace("( ", "(").replace(", )", ")").replace(" )", ")")
 
     def signature(self, line: int) -> str:
-        """The declaration that starts on a line, joined into one line."""
-        text = ""
-        for part in self.lines[line : line + 24]:
-            text = f"{text} {part.strip()}" if text else part
-            if text.count("(") <= text.count(")") or len(text) > _LONGEST_SIGNATURE:
+        """A declaration, with only the first of many parameters."""
+        text = self.declaration(line)
+        if len(text) <= _LONGEST_SIGNATURE:
+            return text
+        result = text.rpartition(")")[2]
+        result = result if len(result) < _LONGEST_SIGNATURE / 4 else ""
+        head = text[: _LONGEST_SIGNATURE - len(result)]
+        return f"{head.rpartition(',')[0]}, {_CUT}){result}" if "," in head else head
+
+    def constructor(self, of: Definition) -> list[int]:
+        """The line of a type's constructor, if it has one near its start."""
+        return [n for n in self.block(of.line, 100) if _CONSTRUCTOR.match(self.lines[n])][:1]
+
+    def block(self, line: int, most: int) -> list[int]:
+        """The first lines that are indented below a line, and the bracket that closes them."""
+        if not (head := "".join(self.lines[line : line + 1])):
+            return []
+        indent = _indent(head)
+        found: list[int] = []
+        for number, text in enumerate(self.lines[line + 1 : line + 1 + 4 * most], line + 1):
+            bracket = text.lstrip()[:1] if _indent(text) <= indent else None
+            continues = bracket in ("{", "}", ")", "]", ">") and _indent(text) == indent
+            if len(found) == most or (bracket and not continues):
                 break
-        text = text.replace("( ", "(").replace(", )", ")").replace(" )", ")")
-        if len(text) > _LONGEST_SIGNATURE:
-            text = text[:_LONGEST_SIGNATURE].rpartition(",")[0] + ", ...)"
-        return text
+            found += [number] * bool(text)
+            if bracket and not text.endswith(("{", ":")):
+                break
+        return found
+
+
+def _renumbered(old: _Numbered, lines: list[str]) -> _Numbered:
+    """Numbers the tokens of the lines, and reads only those between the first and last change."""
+    shorter = min(len(old.lines), len(lines))
+    head = next(compress(count(), map(ne, old.lines, lines)), shorter)
+    tail = next(compress(count(), map(ne, reversed(old.lines), reversed(lines))), shorter)
+    tail = min(tail, shorter - head)
+    ids = dict(zip(old.spellings, count()))
+    changed = "\n".join([*lines[head : len(lines) - tail], ""])
+    middle = np.array([ids.setdefault(t, len(ids)) for t in TOKEN.findall(changed)], dtype=np.intp)
+    starts = np.flatnonzero(old.sequence == 0) + 1
+    parts = [old.sequence[: starts[head]], middle, old.sequence[starts[-1 - tail] :]]
+    sequence = np.concatenate(parts)
+
+    present = np.zeros(len(ids), dtype=np.bool_)
+    present[sequence] = present[: len(_FIRST_TOKENS)] = True
+    if present.all():
+        return _Numbered(lines, [*ids], sequence)
+    return _Numbered(lines, [*compress(ids, present)], (np.cumsum(present) - 1)[sequence])
+
+
+def _indent(line: str) -> int:
+    return len(line) - len(line.lstrip())
 
 
 def _squeeze(text: str) -> str:

@@ -1,56 +1,86 @@
-"""Finds definitions and imports with patterns and indentation, which survive half-typed code."""
+"""Finds definitions and imports with patterns and indentation, which survive half-typed code.
 
-import posixpath
+No pattern may scan the same text from many starts: tests/context/test_linear_time.py checks.
+"""
+
 import re
 import sys
 from collections.abc import Iterator
-from functools import cache
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
-from rest_lsp.languages import line_comment
+
+def _nested(opening: str, closing: str, depth: int, never: str = "") -> str:
+    """Balanced brackets. An unclosed one fails at the first bracket that nests too deep."""
+    inner = f"|{_nested(opening, closing, depth - 1, never)}" if depth > 1 else ""
+    return f"{opening}(?:[^{opening}{closing}{never}]++{inner})*+{closing}"
+
 
 WORD = re.compile(r"[^\W\d]\w*")
+_NAME_LIST = _nested(r"\{", r"\}", 3, never=";")
 IMPORT = re.compile(
-    r"""^[ \t]*(?:
-        (?:from[ ][\w.]+[ ])?import[ ]?\([^)]{0,4000}\)
-      | (?:import|export|(?:pub[ ])?use)[ ][\w:, ]*\{[^;]{0,4000}?\}.*
-      | (?:from[ ][\w.]+[ ]import|import|(?:pub[ ])?use|using|\#[ ]*include|require)\b.*
-      | (?:const|let|var|local)[ ].*\brequire\(.*
+    rf"""^[ \t]*+(?:
+        (?:from[ ][\w.]++[ ])?import[ ]?\([^()]*+\)
+      | (?:(?:import|(?:pub[ ])?use)[ ][\w:, ]*+|export[ ](?:type[ ])?){_NAME_LIST}.*
+      | (?:from[ ][\w.]++[ ]import|import|(?:pub[ ])?use|using|\#[ ]*+include|require)\b
+        (?:.*\\\n)*+.*
+      | export[ ](?:type[ ])?\*.*
+      | (?:const|let|var|local)[ ](?:\{{[^{{}};]*+\}})?+.*\brequire\(.*
     )""",
     re.MULTILINE | re.VERBOSE,
 )
 # Languages that call into each other, and so share their names.
 _FAMILIES = {"javascript": "typescript", "vue": "typescript", "svelte": "typescript"}
 _FAMILIES |= {"c": "cpp", "cuda": "cpp", "objective-c": "cpp", "kotlin": "java"}
-_LONGEST_LINE = 240  # bounds the patterns' backtracking
+_LONGEST_LINE = 240  # a definition names itself before this column
 
-_MODIFIERS = (
+_GENERICS = _nested("<", ">", 4)
+_MODIFIERS = re.compile(
     r"(?:(?:export|default|declare|abstract|async|pub(?:\(\w+\))?|public|private|protected|static"
     r'|final|sealed|unsafe|extern(?: "C")?|typedef|inline|local|data|internal|partial|override'
-    r"|const(?= fn| enum)|template ?<.*>) )*"
+    rf"|readonly|const(?= fn| enum)|template ?{_GENERICS}) (?![=:(]))*+"
 )
 _TYPE = re.compile(
-    _MODIFIERS + r"(?:class|struct|interface|enum(?: class)?|trait|type|union|record|object)"
+    r"(?:class|struct|interface|enum(?: class)?|trait|type|union|record|object|message|model)"
     r" (?:[A-Z_]+_[A-Z]+ (?=\w))?(\w+)"  # skipping an export macro
 )
-_ONLY_MENTIONS_TYPE = re.compile(r";| ?\*| \w+ ?[(;=\[]")  # after `struct name`
+_ONLY_MENTIONS_TYPE = re.compile(r";| ?\*| \w++ ?[(;=\[]")  # after `struct name`
 _FUNCTION = re.compile(
-    _MODIFIERS + r"(?:def|fn|func|function\*?|fun|sub|macro_rules!)"
-    r" (?:\((?:\w+ )?\*?(?P<owner>\w+)[^)]*\) )?(?:\w+[.:])?(?P<name>\w+)"
+    r"(?:def|fn|func|function\*?|fun|sub|macro_rules!)"
+    r" (?:\((?:\w++ )?\*?(?P<owner>\w++)[^)]*+\) )?(?:\w++[.:])?(?P<name>\w+)"
 )
-_VALUE = re.compile(_MODIFIERS + r"(?:const|let|var|val|static(?= \w+:)|using) (\w+)(?= ?[:=])")
-_IMPLEMENTS = re.compile(r"(?:unsafe )?impl(?:<.*?>)? (?:.* for )?(?:\w+::)*(\w+)")
-_CALLABLE = re.compile(
-    r"[^=(]*?(?:(?P<owner>\w+)::)?\b(?P<name>\w+)\??(?:<(?:(?! new )[^(])*>)? ?\("
+_VALUE = re.compile(r"(?:const|let|var|val|using) (\w++)(?= ?[:=])")
+_IMPLEMENTS = re.compile(rf"impl(?:{_GENERICS})? (?:.* for )?+(?:\w++::)*(\w+)")
+_CALLABLE = re.compile(rf"[^=(]*?\b(?:(?P<owner>\w++)::)?(?P<name>\w++)\??(?:{_GENERICS})? ?\(")
+_NAME_FIRST = re.compile(r"(\w++)(?:[?!]?:| *+=|,|$)")
+_NAME_LAST = re.compile(r"[^=(]*[ *&](\w++)(?:\[\w*+\])? ?[=;]")
+_ATTRIBUTE = re.compile(r"(?:self|this)\.(\w++)(?:: [^=]+)? = ")
+_MACRO = re.compile(r"# *+define (\w+)")
+_TYPEDEF = re.compile(r"typedef (?:struct|enum|union)(?: ?\{)?$")
+_TYPEDEF_END = re.compile(r"\} ?(\w++);")
+_GROUP = re.compile(
+    r"(?:pub |export )?(?:declare )?(?:namespace|mod|module|global|extern|if|else|try|except)\b"
+    r"(?!\??[:(].)|\w++ \($"
 )
-_NAME_FIRST = re.compile(_MODIFIERS + r"(?:readonly )?(\w+)(?:[?!]?:| *=|,|$)")
-_NAME_LAST = re.compile(r"[^=(]*[ *&](\w+)(?:\[\w*\])? ?[=;]")
-_ATTRIBUTE = re.compile(r"(?:self|this)\.(\w+)(?:: [^=]+)? = ")
-_MACRO = re.compile(r"# *define (\w+)")
-_TYPEDEF_END = re.compile(r"\} ?(\w+);")
-_GROUP = re.compile(r"(?:pub )?(?:namespace|mod|module|extern|if|else|try|except)\b|\w+ \($")
-_NOT_A_SCOPE = re.compile(r"[{})\]>#@]|(?:public|private|protected):|where\b")
+_NO_DEFINITION = re.compile(r"package |(?:class|struct) \w++;")
+_NOT_A_SCOPE = re.compile(
+    r"[{})\]>#@.,;%]|(?:public|private|protected):|where\b|(?:extends|implements) "
+)
 _KEYWORDS = {"if", "for", "while", "switch", "return", "else", "try", "pass", "constructor"}
+
+_SQL_NAME = r"""(?:["`\[]?\w++["`\]]?\.)?["`\[]?(\w+)"""
+_SQL_OBJECT = re.compile(
+    r"(create|alter) (?:\w++ ){0,3}?(table|view|type|function|procedure)"
+    rf" (?:if (?:not )?exists |only )?{_SQL_NAME}",
+    re.IGNORECASE,
+)
+_SQL_COLUMN = re.compile(
+    r"(?:add (?:column )?(?:if not exists )?)?+"
+    rf"(?!(?:primary|foreign|constraint|unique|check|key|index|references|on|drop|alter)\b)"
+    rf"{_SQL_NAME}\S? +\w",
+    re.IGNORECASE,
+)
+_EXPORT = re.compile(r"\nexport\b(?: (?:type )?\{([^{}]*+)| (?:default|=) (.*))?")
 
 Kind = Literal["type", "function", "value", "scope"]
 
@@ -61,74 +91,54 @@ class Definition(NamedTuple):
     owner: str  # the type that it belongs to, or ""
     path: str
     line: int
+    private: bool = False  # to its file
 
 
 def family_of(language: str) -> str:
     return _FAMILIES.get(language, language)
 
 
-def import_line(definition: Definition, into: str, family: str) -> str:
-    """How the file `into` would import a name; "" where that is not done by name."""
-    if definition.owner or definition.path == into:
-        return ""
-    module = posixpath.splitext(definition.path)[0]
-    if family == "python":
-        module = module.removeprefix("src/").removesuffix("/__init__").replace("/", ".")
-        return f"from {module} import {definition.name}\n"
-    if family == "typescript":
-        module = posixpath.relpath(f"/{module}", posixpath.dirname(f"/{into}"))
-        module = module if module.startswith("../") else f"./{module}"
-        return f"import {{ {definition.name} }} from '{module}';\n"
-    return ""
-
-
-def without_comments(text: str, family: str) -> str:
-    """The text with comments and docstrings gone, and every line still at its number."""
-    return _comments(family).sub(lambda found: found[1] or "\n" * found[0].count("\n"), text)
-
-
-@cache
-def _comments(family: str) -> re.Pattern[str]:
-    marker = line_comment(family)
-    block = r"/\*[\s\S]*?(?:\*/|\Z)" if marker == "//" else r'"""[\s\S]*?(?:"""|\Z)'
-    # Strings are matched only so that a comment marker inside one is left alone.
-    string = r""""(?:[^"\\\n]|\\.){0,500}"|'(?:[^'\\\n]|\\.){0,500}'"""
-    return re.compile(f"{block}|({string})|{re.escape(marker)}.*")
-
-
 def definitions_in(code: str, path: str, family: str) -> list[Definition]:
-    """What other files can use: top-level names and members of types, but no locals."""
+    """Top-level names and members of types, but no locals."""
     found: list[Definition] = []
-    for number, name, kind, owner in _scan(code, family):
+    lines = code.split("\n")
+    exports = _EXPORT.findall(f"\n{code}") if family == "typescript" else []
+    exported = set(WORD.findall(" ".join(map(" ".join, exports))))
+    for number, name, kind, owner in _scan(lines, family):
         if kind == "type" and owner == "?":  # the name of `typedef struct { ... } name;`
             first = len(found)
             while first and found[first - 1].owner == "?":
                 first -= 1
             found[first:] = [member._replace(owner=name) for member in found[first:]]
             owner = ""
-        is_parameter = kind == "value" and len(name) == 1  # of a generic type, on its own line
-        if (
-            not is_parameter
-            and name not in _KEYWORDS
-            and not name.startswith("__")
-            and not name[0].isdigit()
-        ):
-            found.append(Definition(sys.intern(name), kind, owner, path, number))
+        is_type_variable = kind == "value" and len(name) == 1 and not owner
+        if is_type_variable or name in _KEYWORDS or name.startswith("__") or name[0].isdigit():
+            continue
+        line = lines[number]
+        if owner:
+            private = line.lstrip().startswith("private ")
+        elif exports:  # a script without any shares all of its names
+            private = not line.startswith(("export", " ", "\t")) and name not in exported
+        else:
+            private = line.startswith("static ") and path.endswith((".c", ".cc", ".cpp"))
+        found.append(Definition(sys.intern(name), kind, owner, path, number, private))
     return found
 
 
-def _scan(code: str, family: str) -> Iterator[tuple[int, str, Kind, str]]:
+def _scan(lines: list[str], family: str) -> Iterator[tuple[int, str, Kind, str]]:
     scopes: list[tuple[int, str, bool]] = []  # indentation, enclosing type, holds locals
-    for number, line in enumerate(code.split("\n")):
-        text = line.lstrip()
-        indent = len(line) - len(text)
-        if not text:
+    in_generics = False  # among the parameters of `class Box<`, which are no members
+    for number, line in enumerate(lines):
+        if not (text := line.lstrip()):
             continue
+        indent = len(line) - len(text)
         if scopes and scopes[-1][2] and indent > scopes[-1][0]:
-            if scopes[-1][1] and (match := _ATTRIBUTE.match(text[:_LONGEST_LINE])):
+            if scopes[-1][1] and (match := _ATTRIBUTE.match(text, 0, _LONGEST_LINE)):
                 yield number, match[1], "value", scopes[-1][1]
             continue
         text = text[:_LONGEST_LINE].rstrip()
+        if in_generics := in_generics and indent > scopes[-1][0]:
+            continue
         if _NOT_A_SCOPE.match(text):
             if match := _MACRO.match(text):
                 yield number, match[1], "value", ""
@@ -141,14 +151,19 @@ def _scan(code: str, family: str) -> Iterator[tuple[int, str, Kind, str]]:
         name, kind, owner = _classify(text, family, enclosing)
         if kind in ("type", "scope"):
             scopes.append((indent, name or enclosing, False))
+            in_generics = text.endswith("<")
         else:
             scopes.append((indent, owner, True))
         if name and kind != "scope":
             yield number, name, kind, owner
 
 
-def _classify(text: str, family: str, owner: str) -> tuple[str, Kind, str]:
+@lru_cache(maxsize=8192)  # the current file is scanned again at each new line
+def _classify(line: str, family: str, owner: str) -> tuple[str, Kind, str]:
     """The name that a line outside any function defines ("" for none), its kind and its owner."""
+    if family == "sql":
+        return _classify_sql(line, owner)
+    text = line[modifiers.end() :] if (modifiers := _MODIFIERS.match(line)) else line
     match = _TYPE.match(text)
     if match and not (family == "cpp" and _ONLY_MENTIONS_TYPE.match(text, match.end())):
         return match[1], "type", owner
@@ -158,18 +173,32 @@ def _classify(text: str, family: str, owner: str) -> tuple[str, Kind, str]:
         return match[1], "value", owner
     if match := _IMPLEMENTS.match(text):
         return match[1], "scope", owner
-    if re.fullmatch(r"typedef (?:struct|enum|union)(?: ?\{)?", text):
+    if _TYPEDEF.match(line):
         return "?", "scope", owner
-    if _GROUP.match(text):
+    if _GROUP.match(line):
         return "", "scope", owner
-    if IMPORT.match(text) or re.match(r"package |(?:class|struct) \w+;", text):
+    if IMPORT.match(line) or _NO_DEFINITION.match(line) or line.startswith("export default "):
         return "", "value", owner
     type_first = family in ("cpp", "java", "csharp", "dart")
     if (type_first or (owner and family != "python")) and (match := _CALLABLE.match(text)):
         name = match["name"]
         return "" if name == owner else name, "function", match["owner"] or owner
     if family == "go":
-        match = re.match(r"(?:var |const )?(\w+)", text)
+        match = re.match(r"(?:var |const )?(\w+)", line)
     else:
-        match = (type_first and _NAME_LAST.match(text)) or _NAME_FIRST.match(text)
+        match = (type_first and _NAME_LAST.match(line)) or _NAME_FIRST.match(text)
     return match[1] if match else "", "value", owner
+
+
+def _classify_sql(line: str, table: str) -> tuple[str, Kind, str]:
+    if match := _SQL_OBJECT.match(line):
+        verb, noun = match[1].lower(), match[2].lower()
+        if noun not in ("table", "type"):
+            return match[3], "value" if noun == "view" else "function", ""
+        if verb == "create":
+            return match[3], "type", ""
+        if added := _SQL_COLUMN.match(line[match.end() :].lstrip('"`] ')):
+            return added[1], "value", match[3]
+        return match[3], "scope", ""
+    match = _SQL_COLUMN.match(line) if table else None
+    return match[1] if match else "", "value", table

@@ -39,3 +39,7 @@ class Project:
 
     def text(self, path, marked, **options):
         return "".join(snippet.text for snippet in self.select(path, marked, **options))
+
+    def cursor(self, path, marked):
+        buffer = self.buffer(path, marked.replace("‸", ""))
+        return self.context.surroundings(buffer, marked.index("‸"))[0]

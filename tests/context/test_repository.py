@@ -5,6 +5,7 @@ import tracemalloc
 
 import pytest
 
+from rest_lsp.context import reach, syntax
 from rest_lsp.context.buffer import Buffer
 from rest_lsp.context.catalog import Catalog, Outline
 from rest_lsp.context.ranking import word_stems
@@ -192,9 +193,10 @@ def test_memory_stays_flat_over_edits(project):
             other = repository.buffer(f"other{i}.py", text)
             repository.context.note_edit(other)
             repository.select(f"new{i}.py", "made_‸", open_buffers=[other])
-        # Two caches of a fixed size take longer than this test to fill.
+        # Caches of a fixed size take longer than this test to fill.
         repository.context._count_tokens.cache_clear()
-        word_stems.cache_clear()
+        for cached in (word_stems, syntax._classify, reach._is_test):
+            cached.cache_clear()
         repository.selections.clear()
         gc.collect()
         return tracemalloc.get_traced_memory()[0]
