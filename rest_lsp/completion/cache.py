@@ -3,13 +3,13 @@
 from collections import deque
 from dataclasses import dataclass, replace
 
-from rest_lsp.completion.cursor import REACH, Cursor, Insertion
+from rest_lsp.completion.cursor import Cursor, Insertion
 from rest_lsp.completion.fitting import Ending, Fitter
 from rest_lsp.completion.request import Request, Suggestion
 
 _ENTRIES = 64
 _LONGEST_BACKSPACE = 8  # characters; whoever deletes more wants something else
-_COMPARED = REACH // 2
+_COMPARED = 1000  # characters on either side of the cursor
 
 
 @dataclass(frozen=True)

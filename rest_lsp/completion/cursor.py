@@ -6,7 +6,7 @@ from functools import cached_property
 
 from rest_lsp.completion.request import Request
 
-REACH = 2000  # characters that the text rules can see on either side
+REACH = 16_000  # characters that fitting can see on either side
 _CLOSING_ONLY = re.compile(r"""[\s)\]}>"'`;:,]*""")
 
 
@@ -40,15 +40,6 @@ class Cursor:
         return self.after.partition("\n")[0]
 
     @cached_property
-    def lines_above(self) -> list[str]:
-        """The lines above that are not blank, nearest last."""
-        return _filled(self.before.split("\n")[:-1])
-
-    @cached_property
-    def lines_below(self) -> list[str]:
-        return _filled(self.after.split("\n")[1:])
-
-    @cached_property
     def on_blank_line(self) -> bool:
         return not self.line_before.strip(" \t") and not self.line_after.strip()
 
@@ -68,7 +59,3 @@ def indentation(line: str) -> str:
 
 def indent_width(line: str) -> int:
     return len(indentation(line).expandtabs(4))
-
-
-def _filled(lines: list[str]) -> list[str]:
-    return [line.rstrip() for line in lines if line.strip()]

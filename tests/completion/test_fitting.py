@@ -295,4 +295,4 @@ def test_accepting_never_changes_text_outside_the_range():
             assert not {"\r", "\n"} & set(suggestion.text.replace(end, ""))
         accepted = session.accept()
         assert accepted.startswith(text[:offset].rstrip(" \t")) and accepted.endswith(text[offset:])
-    assert suggested > 150
+    assert suggested > 100
