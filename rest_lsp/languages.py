@@ -1,7 +1,7 @@
 """One name for each language, whatever an editor, a dataset or a file name calls it.
 
 The names are LSP language ids. A dialect shares its language's name (TSX is "typescript"),
-because the two are served by the same corpus and the same settings.
+because the two are served by the same corpus.
 """
 
 from os import PathLike
@@ -70,6 +70,11 @@ _LANGUAGES: dict[str, tuple[str, str, str]] = {
 }
 _BY_EXTENSION = {ext: name for name, row in _LANGUAGES.items() for ext in row[1].split()}
 _BY_OTHER_NAME = {other: name for name, row in _LANGUAGES.items() for other in row[2].split()}
+# The other names that mean only a part of their language, each with its usual spelling.
+_DIALECT_NAMES = """javascriptreact typescriptreact objective-cpp scss less jsonc zsh cython
+common-lisp emacs-lisp scheme racket systemverilog"""
+_DIALECTS = {name: name for name in _DIALECT_NAMES.split()}
+_DIALECTS |= {"jsx": "javascriptreact", "tsx": "typescriptreact", "objcpp": "objective-cpp"}
 _BY_FILE_NAME = {
     "cmakelists.txt": "cmake",
     "dockerfile": "dockerfile",
@@ -92,9 +97,20 @@ def canonical(language_id: str) -> str:
 
     A name that we do not know is only normalised, so it still equals itself.
     """
-    # Neovim's compound filetypes, such as "yaml.ansible", name the base language first.
-    name = language_id.strip().lower().replace(" ", "-").partition(".")[0]
+    name = _normalised(language_id)
     return _BY_OTHER_NAME.get(name, name)
+
+
+def covers(name: str, language_id: str) -> bool:
+    """Whether a name in the settings means this id. A language covers its dialects."""
+    if dialect := _DIALECTS.get(_normalised(name)):
+        return dialect == _DIALECTS.get(_normalised(language_id))
+    return canonical(name) == canonical(language_id)
+
+
+def _normalised(language_id: str) -> str:
+    # Neovim's compound filetypes, such as "yaml.ansible", name the base language first.
+    return language_id.strip().lower().replace(" ", "-").partition(".")[0]
 
 
 def line_comment(language: str) -> str:

@@ -29,7 +29,7 @@ class Identity:
 
 
 _SOURCES = Path(rest_lsp.__file__).parent.rglob("*.py")
-IDENTITY = Identity(2, max(file.lstat().st_mtime_ns for file in _SOURCES))
+IDENTITY = Identity(3, max(file.lstat().st_mtime_ns for file in _SOURCES))
 
 
 @dataclass(frozen=True)
@@ -99,7 +99,9 @@ class Generate(Question[Result]):
 
 
 @dataclass(frozen=True)
-class Warm:
+class Warm(Question[Result]):
+    """Answered at once, with only the reason if the document is refused."""
+
     location: Location
 
 

@@ -72,7 +72,7 @@ class Service:
             case messages.Generate():
                 window.generate(message)
             case messages.Warm():
-                window.warm(message.location)
+                window.warm(message)
             case messages.Cancel():
                 window.cancel(message.question)
             case messages.CatchUp():

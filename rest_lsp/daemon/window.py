@@ -128,9 +128,10 @@ class Window:
             if latest == question:
                 self._scheduler.cancel((self, lane))
 
-    def warm(self, location: messages.Location) -> None:
-        if target := self._buffers.request(location):
+    def warm(self, message: messages.Warm) -> None:
+        if target := self._buffers.request(message.location):
             self._idle(*target)
+        self.reply(message.id, Result(reason="" if target else PRIVATE))
 
     def reindex(self) -> None:
         for project in self.folders.values():

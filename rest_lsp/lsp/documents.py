@@ -4,7 +4,7 @@ pygls's own documents also end lines at form feeds and U+2028, which corrupts in
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from lsprotocol import types
@@ -47,6 +47,8 @@ class Document:
     def __init__(self, item: types.TextDocumentItem, path: Path | None, encoding: str) -> None:
         self.uri = item.uri
         self.language = canonical(item.language_id) or language_of(path or "")
+        self.language_id = item.language_id or self.language
+        self.refusal = ""  # why the service last refused it
         self.buffer = Buffer(self.uri, path, self.language, plain_text(item.text))
         self._codec, self._unit_bytes = UNITS[encoding]
         self._lines = split_lines(item.text)
@@ -125,6 +127,9 @@ class Documents:
         self.encoding = "utf-16"
         self._open: dict[str, Document] = {}
         self._cells: dict[str, list[types.NotebookCell]] = {}  # by notebook
+
+    def __iter__(self) -> Iterator[Document]:
+        return iter(self._open.values())
 
     def use(self, uri: str) -> Document | None:
         if document := self._open.pop(uri, None):

@@ -1,6 +1,7 @@
 """The LSP methods that the server answers."""
 
 import contextlib
+import sys
 from typing import Any
 
 import attrs
@@ -41,14 +42,14 @@ class Handlers:
     def by_method(self) -> dict[str, Any]:
         return {
             types.INITIALIZE: self.initialize,
-            types.INITIALIZED: lambda _: self._session.apply_settings(),
+            types.INITIALIZED: self.start,
             types.WORKSPACE_DID_CHANGE_CONFIGURATION: self.change_settings,
             types.WORKSPACE_DID_CHANGE_WORKSPACE_FOLDERS: self.change_folders,
             types.WORKSPACE_EXECUTE_COMMAND: self.execute_command,
             types.TEXT_DOCUMENT_DID_OPEN: self.open,
             types.TEXT_DOCUMENT_DID_CHANGE: self.change,
             types.TEXT_DOCUMENT_DID_CLOSE: self.close,
-            types.NOTEBOOK_DOCUMENT_DID_OPEN: self._documents.open_notebook,
+            types.NOTEBOOK_DOCUMENT_DID_OPEN: self.open_notebook,
             types.NOTEBOOK_DOCUMENT_DID_CHANGE: self._documents.change_notebook,
             types.NOTEBOOK_DOCUMENT_DID_CLOSE: self.close_notebook,
             types.TEXT_DOCUMENT_INLINE_COMPLETION: self.complete_inline,
@@ -89,6 +90,11 @@ class Handlers:
         )
         return types.InitializeResult(capabilities, types.ServerInfo("rest-lsp", __version__))
 
+    def start(self, _: object) -> None:
+        self._reporter.log.write(f"rest-lsp {__version__}, run by {sys.executable}")
+        self._session.apply_settings()
+        self._session.watch_settings_file()
+
     def change_settings(self, params: types.DidChangeConfigurationParams) -> None:
         session = self._session
         if isinstance(params.settings, dict) and "rest-lsp" in params.settings:
@@ -125,6 +131,10 @@ class Handlers:
     def close(self, params: types.DidCloseTextDocumentParams) -> None:
         self._documents.close(params.text_document.uri)
         self._session.sync()
+
+    def open_notebook(self, params: types.DidOpenNotebookDocumentParams) -> None:
+        self._documents.open_notebook(params)
+        self._session.report_documents()
 
     def close_notebook(self, params: types.DidCloseNotebookDocumentParams) -> None:
         self._documents.close_notebook(params)

@@ -147,8 +147,13 @@ class Link:
         if connection is not self._connection:
             return channel.hang_up()
         connection.channel = channel
+        self._follow_log(connection)
         while connection.queued:
             channel.send(connection.queued.pop(0))
+
+    def _follow_log(self, connection: _Connection) -> None:
+        if connection.address:
+            self._reporter.log.follow(connection.address.log)
 
     def _take(self, connection: _Connection, message: messages.Message) -> None:
         if connection is not self._connection:
@@ -170,6 +175,7 @@ class Link:
     def _lost(self, connection: _Connection, reason: str | None) -> None:
         if connection is not self._connection:
             return
+        self._follow_log(connection)
         self.close()
         self._losses.append(time.monotonic())
         if reason or self._given_up():

@@ -1,16 +1,21 @@
-"""Shows the service's events in the editor: status, progress and messages."""
+"""Shows the service's events in the editor: status, progress, messages and the log."""
 
 import itertools
 import time
 from concurrent.futures import Future
 from dataclasses import asdict, dataclass
+from typing import Literal
+from weakref import WeakKeyDictionary
 
 from lsprotocol import types
 from pygls.protocol import JsonRPCProtocol
 
 from rest_lsp.daemon.messages import Event, Notice, Status, TaskEnd, TaskProgress
+from rest_lsp.lsp.documents import Document
+from rest_lsp.lsp.log import EditorLog
 
 STATUS = "rest-lsp/status"
+DOCUMENT_STATUS = "rest-lsp/documentStatus"
 LATENCY_INTERVAL_S = 1
 
 
@@ -21,11 +26,21 @@ class Bar:
     begun: bool = False
 
 
+@dataclass(frozen=True)
+class DocumentStatus:
+    state: Literal["on", "off"]
+    message: str | None = None  # why there is no suggestion
+    disabled_by: tuple[str, ...] = ()  # the entries of disabled_languages that cover it
+
+
 class Reporter:
     def __init__(self, protocol: JsonRPCProtocol) -> None:
         self.shows_progress = False
         self.status = Status("loading", "Starting")
+        self._disabled_languages: tuple[str, ...] = ()
+        self.log = EditorLog(protocol)
         self._protocol = protocol
+        self._documents: WeakKeyDictionary[Document, DocumentStatus] = WeakKeyDictionary()
         self._bars: dict[str, Bar] = {}  # by title
         self._tokens = itertools.count()
         self._shown: set[str] = set()
@@ -36,16 +51,22 @@ class Reporter:
     def take(self, event: Event) -> None:
         match event:
             case Status():
-                self.status = event
-                if event.state == "error":
-                    self.show_once(event.message, types.MessageType.Error)
-                self._send_status()
+                self._set_status(event)
             case Notice():
                 self.show_once(event.message, types.MessageType.Warning)
             case TaskProgress():
                 self._progress(event)
             case TaskEnd():
                 self._end(event.title)
+
+    def set_document_status(self, document: Document, status: DocumentStatus) -> None:
+        if self._documents.get(document) != status:
+            self._documents[document] = status
+            self._protocol.notify(DOCUMENT_STATUS, {"uri": document.uri, **asdict(status)})
+
+    def set_disabled_languages(self, names: tuple[str, ...]) -> None:
+        self._disabled_languages = names
+        self._send_status()
 
     def note_latency(self, milliseconds: float) -> None:
         self._latency_ms = round(milliseconds)
@@ -56,6 +77,7 @@ class Reporter:
     def show_once(self, message: str, kind: types.MessageType) -> None:
         if message not in self._shown:
             self._shown.add(message)
+            self.log.write(message, kind)
             params = types.ShowMessageParams(kind, f"rest-lsp: {message}")
             self._protocol.notify(types.WINDOW_SHOW_MESSAGE, params)
 
@@ -63,8 +85,19 @@ class Reporter:
         for title in list(self._bars):
             self._end(title)
 
+    def _set_status(self, status: Status) -> None:
+        is_error = status.state == "error"
+        if is_error and status.message not in self._shown:
+            self.show_once(status.message, types.MessageType.Error)
+        elif status != self.status:
+            line = ": ".join(filter(None, (status.state, status.model, status.message)))
+            self.log.write(line, types.MessageType.Error if is_error else types.MessageType.Info)
+        self.status = status
+        self._send_status()
+
     def _send_status(self) -> None:
         status = {**asdict(self.status), "percent": None, "latency_ms": self._latency_ms}
+        status["disabled_languages"] = self._disabled_languages
         if self._bars and status["state"] in ("loading", "ready"):
             event = next(iter(self._bars.values())).latest
             status |= {"message": event.title, "percent": _percent(event)}
@@ -82,6 +115,7 @@ class Reporter:
                 self._report(bar, report)
         else:
             bar = self._bars[event.title] = Bar(f"rest-lsp/{next(self._tokens)}", event)
+            self.log.write(f"{event.title} ...")
             if self.shows_progress:
                 params = types.WorkDoneProgressCreateParams(bar.token)
                 created = self._protocol.send_request(

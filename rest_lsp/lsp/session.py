@@ -1,6 +1,8 @@
 """One editor window: its settings, folders and documents, and what it asks of the service."""
 
+import asyncio
 import contextlib
+import os
 import time
 from collections.abc import Mapping
 from dataclasses import asdict
@@ -9,29 +11,35 @@ from typing import Any
 
 from lsprotocol import types
 
-from rest_lsp.completion import Request, Selected, Suggestion, rebase
+from rest_lsp.completion import Request, Result, Selected, Suggestion, rebase
 from rest_lsp.daemon import messages
 from rest_lsp.daemon.messages import MAX_DOCUMENT_CHARACTERS, Location, Status
 from rest_lsp.daemon.statistics import NO_SERVICE
 from rest_lsp.errors import UserError
-from rest_lsp.languages import canonical
+from rest_lsp.indexing.roots import find_root
+from rest_lsp.languages import covers
 from rest_lsp.lsp.documents import Document, Documents, plain_text
 from rest_lsp.lsp.link import Link
-from rest_lsp.lsp.reporter import Reporter
+from rest_lsp.lsp.reporter import DocumentStatus, Reporter
 from rest_lsp.settings import Settings, load_settings
 from rest_lsp.state import settings_file
 
 OTHER_DOCUMENTS = 15  # the most recently used feed drafts and context
 MAX_OTHER_CHARACTERS = 500_000
+SETTINGS_CHECK_S = 2
+TOO_LONG = f"Documents over {MAX_DOCUMENT_CHARACTERS:,} characters get no suggestions."
+NOTHING_LIKELY = "No suggestion here: the model had nothing that was likely enough and fit."
 
 
 class Session:
     def __init__(self, reporter: Reporter, flags: Mapping[str, object]) -> None:
         self.documents = Documents()
-        self.folders: list[Path] = []
+        self.folders: list[Path] = []  # as the editor names them
         self.editor_settings: object = None
         self.settings: Settings | None = None  # None while they are invalid
         self._flags = flags
+        self._roots: dict[Path, Path | None] = {}  # by file
+        self._settings_timer: asyncio.TimerHandle | None = None
         self._reporter = reporter
         self._link = Link(reporter)
         self._applied: tuple[Settings | None, list[Path]] = (None, [])
@@ -54,17 +62,33 @@ class Session:
             self.settings, self._applied = None, (None, [])
             self._link.close()
             return self._reporter.take(Status("error", str(error)))
-        if (self.settings, self.folders) == self._applied:
+        folders = self.folders or sorted(set(filter(None, self._roots.values())))
+        if (self.settings, folders) == self._applied:
             return
-        self._applied = (self.settings, list(self.folders))
+        self._applied = (self.settings, list(folders))
         if self.settings.enabled:
-            self._link.configure(self.settings, tuple(self.folders))
+            self._link.configure(self.settings, tuple(folders))
             self.sync()
         else:
             self._link.close()
-            self._reporter.take(Status("off", "Disabled"))
+            where = self._origin("enabled")
+            self._reporter.take(Status("off", f"Suggestions are turned off in {where}."))
+        self._reporter.set_disabled_languages(self.settings.disabled_languages)
+        self.report_documents()
+
+    def watch_settings_file(self) -> None:
+        """So that the status follows the file while nobody types."""
+        self._notice_settings_file()
+        loop = asyncio.get_running_loop()
+        self._settings_timer = loop.call_later(SETTINGS_CHECK_S, self.watch_settings_file)
+
+    def report_documents(self) -> None:
+        for document in self.documents:
+            self._report(document)
 
     def close(self) -> None:
+        if self._settings_timer:
+            self._settings_timer.cancel()
         self._link.close()
 
     async def suggest(
@@ -91,6 +115,7 @@ class Session:
         result = await self._link.call(messages.Complete(location, lane, invoked, chosen))
         if not result or self.documents.get(document.uri) is not document:
             return []
+        self._report(document, result, "" if result.suggestions else NOTHING_LIKELY)
         if was_ready and result.suggestions:
             self._reporter.note_latency((time.monotonic() - started) * 1000)
         asked = Request(buffer, offset, invoked, chosen)
@@ -100,9 +125,14 @@ class Session:
 
     def warm(self, uri: str, position: types.Position | None = None) -> None:
         """Has the prompt read before it is needed. With no position, for the document's end."""
-        if document := self._usable(uri):
-            offset = document.offset_at(position) if position else len(document.text)
-            self._link.send(messages.Warm(self._share(document, offset)))
+
+        async def warm() -> None:
+            if document := self._usable(uri):
+                offset = document.offset_at(position) if position else len(document.text)
+                if result := await self._link.call(messages.Warm(self._share(document, offset))):
+                    self._report(document, result)
+
+        asyncio.create_task(warm())  # noqa: RUF006 (the link holds it while it waits)
 
     def sync(self) -> None:
         """Lets the service drop the documents that are no longer shared."""
@@ -122,21 +152,54 @@ class Session:
         return answer or {**NO_SERVICE, **asdict(self._reporter.status)}
 
     def _usable(self, uri: str) -> Document | None:
-        if self._settings_file_time() != self._settings_written:
-            self.apply_settings()
+        self._notice_settings_file()
         document = self.documents.use(uri)
-        if not document or not self._enabled_for(document):
+        if not document:
             return None
-        if len(document.text) > MAX_DOCUMENT_CHARACTERS:
-            message = f"Documents over {MAX_DOCUMENT_CHARACTERS:,} characters get no suggestions."
-            self._reporter.show_once(message, types.MessageType.Log)
+        if not self._enabled_for(document):
+            self._report(document)
+            if len(document.text) > MAX_DOCUMENT_CHARACTERS:  # for editors that show no status
+                self._reporter.show_once(TOO_LONG, types.MessageType.Log)
             return None
+        self._find_project(document)
         return document
 
     def _enabled_for(self, document: Document) -> bool:
-        if not self.settings or not self.settings.enabled:
-            return False
-        return document.language not in map(canonical, self.settings.disabled_languages)
+        return bool(self.settings and self.settings.enabled) and not self._objection(document)
+
+    def _objection(self, document: Document) -> DocumentStatus | None:
+        disabled = self.settings.disabled_languages if self.settings else ()
+        if names := tuple(name for name in disabled if covers(name, document.language_id)):
+            where = self._origin("disabled_languages")
+            message = f"Suggestions are off for {names[0]}: see disabled_languages in {where}."
+            return DocumentStatus("off", message, names)
+        if len(document.text) > MAX_DOCUMENT_CHARACTERS:
+            return DocumentStatus("off", TOO_LONG)
+        return None
+
+    def _report(self, document: Document, result: Result | None = None, note: str = "") -> None:
+        if result:
+            document.refusal = result.reason
+        status = DocumentStatus(
+            "off" if document.refusal else "on", document.refusal or note or None
+        )
+        self._reporter.set_document_status(document, self._objection(document) or status)
+
+    def _origin(self, setting: str) -> str:
+        """Where the user would change a setting's value."""
+        chosen, variable = self.editor_settings, f"REST_LSP_{setting.upper()}"
+        if isinstance(chosen, dict) and chosen.get(setting) is not None:
+            return "the editor's settings"
+        if self._flags.get(setting) is not None:
+            return "the flags of `rest-lsp serve`"
+        return variable if os.environ.get(variable) else str(self._settings_file)
+
+    def _find_project(self, document: Document) -> None:
+        """An editor that names no folder gets the projects that its files are in."""
+        path = document.buffer.path
+        if path and not self.folders and path not in self._roots:
+            self._roots[path] = find_root(path)
+            self.apply_settings()
 
     def _share(self, document: Document, offset: int) -> Location:
         """Gives the service the texts that a suggestion here is made from."""
@@ -154,6 +217,10 @@ class Session:
             and self._enabled_for(other)
         ]
         return [*current, *others[:OTHER_DOCUMENTS]]
+
+    def _notice_settings_file(self) -> None:
+        if self._settings_file_time() != self._settings_written:
+            self.apply_settings()
 
     def _settings_file_time(self) -> int:
         with contextlib.suppress(OSError):
