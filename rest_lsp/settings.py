@@ -17,6 +17,10 @@ ENGINE_SETTINGS = ("model", "device", "quantize", "threads")
 """Changing one of these needs another engine; the others apply to the next request."""
 
 FORMAT_VERSION = 1
+_LAYOUTS = (
+    "codellama-spm codellama-psm qwen2.5-coder codegemma granite4 mellum starcoder2 starcoder "
+    "seed-coder deepseek-coder left-to-right"
+)
 _SWITCHES = dict.fromkeys(("1", "true", "yes", "on"), True)
 _SWITCHES |= dict.fromkeys(("0", "false", "no", "off"), False)
 
@@ -27,11 +31,14 @@ def _setting(default: Any, description: str, **rules: Any) -> Any:
 
 @dataclass(frozen=True)
 class Settings:
-    model: str = _setting("auto", "A hub id, a local folder, or auto to pick by hardware.")
+    model: str = _setting(
+        "auto",
+        "A hub id, OWNER/REPO:QUANT, ollama:NAME, a folder, a .gguf file, or auto (by hardware).",
+    )
     device: str = _setting("auto", "auto, cpu, cuda, cuda:N or mps.")
     quantize: str = _setting(
         "auto",
-        "none, int8 (CPU), int4 (CUDA), or auto: int4 only when 16 bits do not fit the GPU.",
+        "none, int8 (CPU), int4 (CPU or CUDA), or auto: int4 only when 16 bits do not fit the GPU.",
         choices=("auto", "none", "int8", "int4"),
     )
     threads: int = _setting(0, "CPU threads for the model; 0 picks.", most=256)
@@ -39,6 +46,11 @@ class Settings:
     draft: str = _setting("all", f"all, none, or some of {','.join(DRAFT_SOURCES)}.")
     tree_size: int = _setting(0, "Drafted tokens a pass; 0 sizes it from pass times.", most=64)
 
+    layout: str = _setting(
+        "auto",
+        "The prompt layout, or auto to guess it from the model.",
+        choices=("auto", *_LAYOUTS.split()),
+    )
     infill_order: str = _setting(
         "spm",
         "For models that know both: spm (the suffix first) or psm.",
@@ -131,9 +143,10 @@ def _parsed(name: str, value: object) -> Any:
         raise ValueError(rules["help"].rstrip("."))
     if value not in rules.get("choices", (value,)):
         raise ValueError(" or ".join(rules["choices"]))
-    if name == "model" and os.path.isdir(folder := os.path.expanduser(value)):  # noqa: PTH111, PTH112
-        # The daemon has another working directory.
-        return value if value == "auto" else str(Path(folder).resolve())
+    if name == "model" and os.path.exists(path := os.path.expanduser(value)):  # noqa: PTH110, PTH111
+        # The daemon has another working directory. A file keeps its name, which may be a link's.
+        whole = Path(path).resolve() if Path(path).is_dir() else Path(path).absolute()
+        return value if value == "auto" else str(whole)
     return value
 
 

@@ -57,10 +57,10 @@ def index(
                 shutil.copyfile(source / path, root / path)
             # A process for each tree, so that peak memory is that tree's alone.
             with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-                tables["build"].append(pool.submit(_build, root, model.folder, chosen).result())
+                tables["build"].append(pool.submit(_build, root, model.path, chosen).result())
                 progress(f"Editing among {len(chosen):,} files", 0, 0)
                 count = edits if name == "whole" else 0
-                editing = pool.submit(_edit, root, model.folder, paths[::10], count)
+                editing = pool.submit(_edit, root, model.path, paths[::10], count)
                 saves, tables["edits"] = editing.result()
                 tables["saves"].append(saves)
     titled = {

@@ -12,13 +12,14 @@ from pathlib import Path
 from rest_lsp.corpus.library import entries
 from rest_lsp.daemon.client import describe_daemons
 from rest_lsp.daemon.failures import explain
+from rest_lsp.engine.load import check_model
 from rest_lsp.errors import UserError, missing_extra
 from rest_lsp.glide import stored
 from rest_lsp.indexing.roots import find_root
 from rest_lsp.indexing.workspace import WorkspaceIndex
 from rest_lsp.models import hardware, hub
 from rest_lsp.models.model import Model
-from rest_lsp.models.resolve import candidates, not_yet_refused
+from rest_lsp.models.resolve import candidates, is_local, not_yet_refused, on_disk
 from rest_lsp.settings import Settings
 from rest_lsp.state import home, private_folder, settings_file
 
@@ -46,7 +47,7 @@ class Checkup:
         self._workspace = workspace
         is_auto = settings.model == "auto"
         self._names = not_yet_refused(candidates(settings)) if is_auto else (settings.model,)
-        self._local = settings.model.startswith((".", "~")) or Path(settings.model).is_absolute()
+        self._local = is_local(settings.model)
         self._model: Model | None = None
 
     def state(self) -> Iterator[Finding]:
@@ -57,7 +58,7 @@ class Checkup:
     def device(self) -> Iterator[Finding]:
         asked = self._settings.device
         device = hardware.likely_device(asked)
-        if self._settings.quantize == "int4" and not find_spec("bitsandbytes"):
+        if self._settings.quantize == "int4" and device == "cuda" and not find_spec("bitsandbytes"):
             yield FAIL, str(missing_extra("int4", "int4"))
         if device != "cpu":
             import torch
@@ -75,19 +76,24 @@ class Checkup:
 
     def model(self) -> Iterator[Finding]:
         name = self._names[0]
-        folder = Path(name) if self._local else hub.cached(name, weights=True)
-        if not folder:
+        if (path := on_disk(name)) is None:
             yield NOTE, f"{name} is not on disk. The first start downloads it."
             return
-        if not hub.has_weights(folder):
-            raise UserError(f"{name} holds no safetensors weights. Check the path.")
-        self._model = Model.load(folder, name)
-        sees = "infills" if self._model.layout.infills else "continues left to right"
+        model = Model.load(path, name, self._settings.infill_order, self._settings.layout)
+        check_model(model)
+        self._model, layout = model, model.layout
+        sees = (
+            f"infills with the {layout.name} layout"
+            if layout.infills
+            else "continues left to right"
+        )
         yield OK, f"{name} is on disk, and {sees}."
+        if model.notice:
+            yield NOTE, model.notice
 
     def hub(self) -> Iterator[Finding]:
         if self._local:
-            yield OK, "Not needed: the model is a local folder."
+            yield OK, "Not needed: the model is a local one."
             return
         name = self._names[0]
         if (problem := _hub_problem(name)) is None:
@@ -160,13 +166,17 @@ class Checkup:
 
 
 def _hub_problem(name: str) -> str | None:
-    from huggingface_hub import constants, get_hf_file_metadata, hf_hub_url
+    from huggingface_hub import constants, get_hf_file_metadata, hf_hub_url, list_repo_files
 
     if constants.HF_HUB_OFFLINE:
         return "HF_HUB_OFFLINE is set. Unset it to download models."
     logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
+    repository, _, quantization = name.partition(":")
     try:
-        get_hf_file_metadata(hf_hub_url(name, "config.json"), timeout=HUB_TIMEOUT_S)
+        file = hub.choose_file(name, list_repo_files(repository)) if quantization else "config.json"
+        get_hf_file_metadata(hf_hub_url(repository, file), timeout=HUB_TIMEOUT_S)
+    except UserError as error:
+        return str(error)
     except Exception as error:  # the hub's client raises its own, httpx's and the system's
-        return str(hub.explained(name, error))
+        return str(hub.explained(repository, error))
     return None

@@ -18,10 +18,9 @@ from rest_lsp.corpus.shards import Cut, Cutter
 from rest_lsp.corpus.sources import CorpusSource
 from rest_lsp.corpus.workers import Workers
 from rest_lsp.errors import UserError
+from rest_lsp.models.description import Description
 from rest_lsp.models.model import Model
 from rest_lsp.progress import Progress, silent
-
-_MODEL_FILES = ("config.json", "tokenizer.json", "tokenizer_config.json", "chat_template.jinja")
 
 
 def build_corpus(
@@ -42,7 +41,7 @@ def build_corpus(
         try:
             for path in (folder, building, work, work / "model"):
                 path.mkdir(mode=0o700, exist_ok=True)
-            _share_tokenizer(model, work / "model")
+            Description.read(model.path).save(work / "model")
             cutter = Cutter(building / "journal", work, source.inputs, recipe, model.tokenizer)
             with closing(cutter), workers as pool:
                 _require_space(folder, work, source, recipe, model, pool.width)
@@ -78,13 +77,6 @@ def _default_name(model: Model, source: CorpusSource) -> str:
 
 def _digest(value: object) -> str:
     return hashlib.sha256(ascii(value).encode()).hexdigest()[:8]
-
-
-def _share_tokenizer(model: Model, folder: Path) -> None:
-    for name in _MODEL_FILES:
-        (folder / name).unlink(missing_ok=True)
-        if (model.folder / name).is_file():
-            shutil.copyfile(model.folder / name, folder / name)
 
 
 def _require_space(

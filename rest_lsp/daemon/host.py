@@ -30,20 +30,21 @@ class ModelHost:
         self._counts = counts
         self._publish = publish
         self._task = Task(LOADING, publish)
-        self._models: dict[str, Model] = {}  # by infill order; the indexes need their tokenizer
+        # By layout. They outlive the engine, as the indexes need their tokenizer.
+        self._models: dict[tuple[str, str], Model] = {}
 
     def open(self, settings: Settings) -> "Model":
         """Finds or downloads the model's files."""
-        order = settings.infill_order
+        layout = settings.layout, settings.infill_order
         if not self._models:
             with self._loading():
                 from rest_lsp.models.resolve import open_model
 
-                self._models[order] = open_model(settings, self._task)
-        if order not in self._models:
+                self._models[layout] = open_model(settings, self._task)
+        if layout not in self._models:
             first = next(iter(self._models.values()))
-            self._models[order] = first.load(first.folder, first.name, order)
-        return self._models[order]
+            self._models[layout] = first.with_layout(*layout)
+        return self._models[layout]
 
     def load(self, settings: Settings) -> "Runtime":
         if self.runtime is None:

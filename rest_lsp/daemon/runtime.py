@@ -20,6 +20,7 @@ class Runtime:
     def __init__(self, model: Model, settings: Settings, progress: Progress, publish: Publish):
         self.engine = load.load_engine(model, settings, progress)
         prepare()
+        self._model_notice = model.notice
         self.corpora = Corpora(model.tokenizer)
         self.learned = None
         try:
@@ -32,7 +33,8 @@ class Runtime:
 
     @property
     def description(self) -> str:
-        return self.engine.notice or next(iter(self.corpora.problems), self.engine.description)
+        state = self.engine.notice or next(iter(self.corpora.problems), self.engine.description)
+        return f"{state.rstrip('.')}. {self._model_notice}" if self._model_notice else state
 
     def completer(self, project: Project, model: Model) -> Completer:
         """Windows that share a project may differ in their prompt layout."""

@@ -4,6 +4,7 @@ A context is the last CONTEXT tokens, newest first, padded with -1. A vote is a 
 the source's matches, and a bucket (source, match length, support) whose worth is learned online.
 """
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -32,7 +33,7 @@ compiled = njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=T
 
 
 def entry_point(function: Any) -> Any:
-    return cached(njit(error_model="numpy")(function))
+    return cached(partial(njit, error_model="numpy"), function)
 
 
 @compiled

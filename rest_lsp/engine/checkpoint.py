@@ -1,62 +1,56 @@
-"""Reads safetensors files one tensor at a time.
+"""Reads a model's tensors one at a time, by their names in transformers, from either kind of file.
 
 The safetensors library maps whole files, which counts a second copy of the weights against the
 process, and it has no bfloat16 without torch.
 """
 
 import json
-import math
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from rest_lsp.engine.quantized import FLOAT_TYPES, Weight
+from rest_lsp.engine.shape import Shape
 from rest_lsp.errors import UserError
+from rest_lsp.models.gguf_file import ARCHITECTURES, BLOCKS, GgufFile, StoredTensor
 
-# numpy has no bfloat16, so its bits travel as uint16.
-_TYPES = {"F32": np.float32, "F16": np.float16, "BF16": np.uint16}
 _MAX_HEADER_BYTES = 100_000_000
 
 
-@dataclass(frozen=True)
-class _Location:
-    file: Path
-    offset: int
-    dtype: str
-    shape: tuple[int, ...]
-
-
-def as_float32(tensor: NDArray[Any]) -> NDArray[np.float32]:
-    if tensor.dtype == np.uint16:
-        return (tensor.astype(np.uint32) << 16).view(np.float32)
-    return tensor.astype(np.float32, copy=False)
-
-
 class Checkpoint:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        self._locations: dict[str, _Location] = {}
-        for file in sorted(folder.glob("model*.safetensors")):
+    """`path` is a folder of safetensors, or a GGUF file."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._tensors: dict[str, StoredTensor] = {}
+        self._interleaved_head_dim = 0
+        if path.is_file():
+            self._read_gguf_header(GgufFile(path))
+        for file in sorted(path.glob("model*.safetensors")):
             try:
-                self._read_header(file)
+                self._read_safetensors_header(file)
             except (ValueError, KeyError, TypeError, AttributeError):
                 raise UserError(f"{file} is damaged. Download the model again.") from None
 
-    def read(self, name: str, shape: tuple[int, ...]) -> NDArray[Any]:
-        """The tensor as stored: float32, float16, or uint16 for bfloat16."""
-        found = self._locations.get(name)
-        if found is None or found.dtype not in _TYPES or shape != found.shape:
+    def find(self, name: str, shape: tuple[int, ...]) -> StoredTensor:
+        stored = self._tensors.get(name)
+        if stored is None or stored.dtype not in BLOCKS or shape != stored.shape:
             raise UserError(
-                f"The weights in {self.folder} have no {name} that fits their config.json. "
+                f"The weights in {self._path} have no {name} that fits their config. "
                 "Download the model again."
             )
-        count = math.prod(found.shape)
-        values = np.fromfile(found.file, _TYPES[found.dtype], count, offset=found.offset)
-        return values.reshape(found.shape)
+        return stored
 
-    def _read_header(self, file: Path) -> None:
+    def read(self, name: str, shape: tuple[int, ...]) -> Weight:
+        stored = self.find(name, shape)
+        data = np.fromfile(stored.file, np.uint8, stored.size, offset=stored.offset)
+        data = data.view(FLOAT_TYPES.get(stored.dtype, np.uint8)).reshape(*shape[:-1], -1)
+        if self._interleaved_head_dim and name.endswith(("q_proj.weight", "k_proj.weight")):
+            pairs = data.reshape(-1, self._interleaved_head_dim // 2, 2, data.shape[1])
+            data = pairs.swapaxes(1, 2).reshape(data.shape)
+        return Weight(stored.dtype, data)
+
+    def _read_safetensors_header(self, file: Path) -> None:
         with file.open("rb") as stream:
             size = int.from_bytes(stream.read(8), "little")
             header = json.loads(stream.read(min(size, _MAX_HEADER_BYTES)))
@@ -66,5 +60,25 @@ class Checkpoint:
             begin, end = tensor["data_offsets"]
             if end > data_bytes:
                 raise ValueError("truncated")
-            found = _Location(file, 8 + size + begin, tensor["dtype"], tuple(tensor["shape"]))
-            self._locations[name] = found
+            shape = tuple(tensor["shape"])
+            self._tensors[name] = StoredTensor(file, 8 + size + begin, tensor["dtype"], shape)
+
+    def _read_gguf_header(self, file: GgufFile) -> None:
+        import gguf
+
+        config = file.config()
+        if (shape := Shape.of(config)) is None:
+            raise file.refusal("has rotary positions of an unknown kind", "Use its safetensors")
+        if ARCHITECTURES[config["model_type"]]:
+            self._interleaved_head_dim = shape.head_dim
+        architecture = gguf.MODEL_ARCH[config["model_type"].upper()]
+        names = gguf.get_tensor_name_map(architecture, shape.layers)
+        unused = dict(file.tensors)
+        for name in shape.tensors():
+            if stored := unused.pop(names.get_name(name, (".weight", ".bias")) or "", None):
+                self._tensors[name] = stored
+        # Leaving out a bias or a norm would give wrong text without a word.
+        if unknown := unused.keys() - {"rope_freqs.weight"}:
+            raise file.refusal(
+                f"has an unknown weight, {min(unknown)!r:.60}", "Use its safetensors"
+            )

@@ -3,8 +3,7 @@
 import hashlib
 import inspect
 from collections.abc import Callable
-from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -22,22 +21,23 @@ def kernel(**options: Any) -> Callable[[Any], Any]:
 
 def entry_point(function: Any) -> Any:
     """A kernel that Python calls."""
-    return cached(kernel(no_cpython_wrapper=False)(function))
+    return cached(partial(kernel, no_cpython_wrapper=False), function)
 
 
-def cached(compiled: Any) -> Any:
+def cached(compiler: Callable[..., Any], function: Any) -> Any:
     """Keeps a function's machine code on disk, named after all the source that it may come from.
 
     numba notices a change in the function's own file, but not in the kernels and constants it uses.
     """
-    compiled.py_func.__qualname__ += "_" + _digest(Path(inspect.getfile(compiled.py_func)).parent)
+    function.__qualname__ += "_" + _digest(Path(inspect.getfile(function)).parent)
     try:
-        compiled.enable_caching()
+        return compiler(cache=True)(function)
     except RuntimeError:  # The install and the user's cache folder are both read-only.
-        with suppress(UserError):
+        try:
             numba.config.CACHE_DIR = str(private_folder("kernels"))
-            compiled.enable_caching()
-    return compiled
+        except UserError:
+            return compiler()(function)
+        return compiler(cache=True)(function)
 
 
 @cache

@@ -1,6 +1,7 @@
 """Picks the backend for a model and a device."""
 
 from rest_lsp.engine.backend import Backend
+from rest_lsp.engine.checkpoint import Checkpoint
 from rest_lsp.engine.engine import Engine
 from rest_lsp.engine.shape import Shape
 from rest_lsp.errors import UserError
@@ -14,16 +15,27 @@ def load_engine(model: Model, settings: Settings, progress: Progress = silent) -
     return Engine(_load_backend(model, settings, progress))
 
 
-def _load_backend(model: Model, settings: Settings, progress: Progress) -> Backend:
+def check_model(model: Model) -> Shape | None:
+    """Refuses what cannot load, reading headers only. Gives the shape of a Llama-shaped one."""
     try:
         shape = Shape.of(model.config)
     except KeyError as key:
-        raise UserError(f"{model.name} has no {key} in config.json. Download it again.") from None
+        raise UserError(f"{model.name} has no {key} in its config. Download it again.") from None
+    except (ValueError, TypeError, ArithmeticError):
+        raise UserError(f"{model.name} has sizes that cannot be. Download it again.") from None
     _check_vocabulary(model)
+    checkpoint = Checkpoint(model.path)
+    for name, size in shape.tensors().items() if shape else ():
+        checkpoint.find(name, size)
+    return shape
+
+
+def _load_backend(model: Model, settings: Settings, progress: Progress) -> Backend:
+    shape = check_model(model)
     if shape is not None and _runs_on_cpu(settings):
         from rest_lsp.engine.cpu.backend import CpuBackend
 
-        return CpuBackend(model.folder, shape, settings, progress)
+        return CpuBackend(model.path, shape, settings, progress)
 
     from rest_lsp.engine.torch.load import load_backend
 

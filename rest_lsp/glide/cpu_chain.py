@@ -5,10 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from rest_lsp.engine.backend import TOP_K
-from rest_lsp.engine.cpu import packing
-from rest_lsp.engine.cpu.packing import Array, aligned_zeros, padded
-from rest_lsp.engine.cpu.tiles import INT8, PANEL
+from rest_lsp.engine.cpu.encodings import ENCODINGS, PANEL
+from rest_lsp.engine.cpu.packing import PackedMatrix, aligned_zeros, padded
+from rest_lsp.engine.cpu.tiles import multiplier
 from rest_lsp.engine.engine import Engine
+from rest_lsp.engine.quantized import Weight
 from rest_lsp.engine.shape import Shape
 from rest_lsp.engine.slots import common_length
 from rest_lsp.engine.tree import Floats, Ids
@@ -39,6 +40,7 @@ class CpuChain:
         slopes = [np.resize(each, shape.heads) for each in (OWN_SLOPES, CROSS_SLOPES)]
         cos, sin = shape.rotary_tables(length)
         group = shape.heads // shape.kv_heads
+        self._packed = {n: PackedMatrix(Weight("F32", w.get(n, absent)), "Q8_0") for n in _MATRICES}
         memory = ChainState(
             embedding=embedding,
             projected=projected.reshape(len(embedding), -1, shape.head_dim),
@@ -54,7 +56,8 @@ class CpuChain:
             values=aligned_zeros((*heads, value_panels, length, PANEL)),
             work=aligned_zeros((WORK_ROWS, padded(widest))),
             scratch=aligned_zeros((2, group, WINDOW + padded(shape.head_dim))),
-            **{name: _pack(w.get(name, absent)) for name in _MATRICES},
+            multiply_float32=multiplier(ENCODINGS["F32"]),
+            **{name: matrix.table() for name, matrix in self._packed.items()},
         )
         self._memory = tuple(memory)  # numba takes as long as a step to find a named tuple's type
 
@@ -77,10 +80,3 @@ class CpuChain:
         rows, probabilities = np.empty((depth, TOP_K), np.int32), np.empty((depth, TOP_K), "f4")
         steps = draft_chain(self._memory, first, cached, *new, floor, rows, probabilities)
         return self._vocabulary[rows[:steps]], probabilities[:steps]
-
-
-def _pack(weight: Array) -> Array:
-    outputs, inputs = weight.shape
-    packed = aligned_zeros((padded(outputs) // PANEL, packing.panel_bytes(INT8, inputs)), np.uint8)
-    packing.pack(weight, INT8, packed)
-    return packed

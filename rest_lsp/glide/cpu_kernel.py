@@ -6,16 +6,10 @@ from numba import float32
 
 from rest_lsp.engine.compiling import entry_point, kernel
 from rest_lsp.engine.cpu import steps
+from rest_lsp.engine.cpu.encodings import PANEL
 from rest_lsp.engine.cpu.machine import exp
-from rest_lsp.engine.cpu.packing import Array
-from rest_lsp.engine.cpu.tiles import (
-    GROUP,
-    GROUP_BYTES,
-    INTEGER_INPUTS,
-    PANEL,
-    multiply_float32,
-    multiply_int8,
-)
+from rest_lsp.engine.cpu.tiles import multiply
+from rest_lsp.engine.quantized import GROUP, Array
 from rest_lsp.glide.stored import NORM_EPS
 
 _OWN, _TARGET = range(2)
@@ -30,7 +24,7 @@ class ChainState(NamedTuple):
     value_mean: Array
     value_scale: Array
     head_bias: Array
-    own_out: Array  # this and the next five are packed: [panels, bytes]
+    own_out: Array  # this and the next five are int8, as a `PackedMatrix.table`
     cross_query: Array
     cross_out: Array
     gate_up: Array
@@ -43,19 +37,16 @@ class ChainState(NamedTuple):
     values: Array  # [_OWN or _TARGET, kv_heads, head_dim / PANEL, length, PANEL]
     work: Array  # [WORK_ROWS, width]; the rows that products read are zero past their end
     scratch: Array  # [2, heads sharing a KV head, width]
+    multiply_float32: int
 
 
 @kernel()
-def _multiply(matrix: Any, work: Any, source: int, target: int, add: int) -> None:
-    x, depth = work[source].ctypes.data, matrix.shape[1] // GROUP_BYTES * GROUP
-    if INTEGER_INPUTS:
-        steps.quantize_row(x, work[_QUANTIZED].ctypes.data, depth)
-        x = work[_QUANTIZED].ctypes.data
+def _multiply(matrix: Any, work: Any, source: int, size: int, target: int, add: int) -> None:
+    x, depth = work[_QUANTIZED].ctypes.data, size + -size % GROUP
+    steps.quantize_row(work[source].ctypes.data, x, depth)
     for panel in range(len(matrix)):
-        at, out = matrix[panel].ctypes.data, work[target, PANEL * panel :].ctypes.data
-        multiply_int8(
-            1, x, 0, at, depth, out, 0, add, matrix[(panel + 1) % len(matrix)].ctypes.data
-        )
+        out, ahead = work[target, PANEL * panel :].ctypes.data, matrix[(panel + 1) % len(matrix), 0]
+        multiply(matrix[panel, 1], 1, x, 0, matrix[panel, 0], depth, out, 0, add, ahead)
 
 
 @kernel()
@@ -116,7 +107,7 @@ def _attend(m: Any, whose: int, queries: Any, position: int, first: int, end: in
         for panel in range((seen + PANEL - 1) // PANEL):
             at, out = keys[panel].ctypes.data, scores[0, PANEL * panel :].ctypes.data
             ahead = keys[(panel + 1) % len(keys)].ctypes.data
-            multiply_float32(group, rows_at, pitch, at, size, out, pitch, 0, ahead)
+            multiply(m.multiply_float32, group, rows_at, pitch, at, size, out, pitch, 0, ahead)
         for i in range(group):
             slope, cross = m.slopes[whose, head * group + i], whose == _TARGET
             favoured = seen - 1 if cross else seen - 2
@@ -124,7 +115,7 @@ def _attend(m: Any, whose: int, queries: Any, position: int, first: int, end: in
             rows[i, -1] = 1 / total
         for panel in range(len(values)):
             at, out = values[panel, first].ctypes.data, rows[0, PANEL * panel :].ctypes.data
-            multiply_float32(group, scores_at, pitch, at, seen, out, pitch, 0, at)
+            multiply(m.multiply_float32, group, scores_at, pitch, at, seen, out, pitch, 0, at)
         for i in range(group):
             for d in range(size):
                 m.work[_ATTENDED, (head * group + i) * size + d] = rows[i, d] * rows[i, -1]
@@ -134,31 +125,31 @@ def _attend(m: Any, whose: int, queries: Any, position: int, first: int, end: in
 def _predict(m: Any, row: int, position: int, first: int, verified: int) -> None:
     """Leaves the logits in the product row."""
     work, hidden, size = m.work, m.embedding.shape[1], m.keys.shape[3]
-    x, product = work[_RESIDUAL], work[_PRODUCT]
+    x, product, width = work[_RESIDUAL], work[_PRODUCT], m.slopes.shape[1] * size
     for i in range(hidden):
         x[i] = m.embedding[row, i]
     for head in range(m.slopes.shape[1]):
         for d in range(size):
             product[head * size + d] = m.projected[row, head, d]
     _attend(m, _OWN, product, position, first, position + 1)
-    _multiply(m.own_out, work, _ATTENDED, _RESIDUAL, 1)
+    _multiply(m.own_out, work, _ATTENDED, width, _RESIDUAL, 1)
 
     if len(m.lag):
         for i in range(hidden):
             x[i] += m.lag[min(position - verified, len(m.lag) - 1), i]
         _rms_norm(work, m.norms[1])
-        _multiply(m.cross_query, work, _NORMED, _PRODUCT, 0)
+        _multiply(m.cross_query, work, _NORMED, hidden, _PRODUCT, 0)
         _attend(m, _TARGET, product, position, first, verified)
-        _multiply(m.cross_out, work, _ATTENDED, _RESIDUAL, 1)
+        _multiply(m.cross_out, work, _ATTENDED, width, _RESIDUAL, 1)
 
     _rms_norm(work, m.norms[2])
-    _multiply(m.gate_up, work, _NORMED, _PRODUCT, 0)
+    _multiply(m.gate_up, work, _NORMED, hidden, _PRODUCT, 0)
     for i in range(hidden):
         work[_NORMED, i] = product[i] / (float32(1) + exp(-product[i])) * product[hidden + i]
-    _multiply(m.down, work, _NORMED, _RESIDUAL, 1)
+    _multiply(m.down, work, _NORMED, hidden, _RESIDUAL, 1)
 
     _rms_norm(work, m.norms[3])
-    _multiply(m.head, work, _NORMED, _PRODUCT, 0)
+    _multiply(m.head, work, _NORMED, hidden, _PRODUCT, 0)
     for i in range(len(m.head_bias)):
         product[i] += m.head_bias[i]
 

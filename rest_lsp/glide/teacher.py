@@ -1,15 +1,16 @@
 """The frozen target, whose cache and likeliest tokens the drafter learns from."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
-from transformers import AttentionInterface, AutoModelForCausalLM
-from transformers.utils import logging
 
-from rest_lsp.errors import UserError
+from rest_lsp.engine.torch.llama import Llama
+from rest_lsp.engine.torch.load import checkpoint_reader
+from rest_lsp.engine.torch.memory import MemoryPlan
 from rest_lsp.glide.network import attend
+from rest_lsp.glide.stored import WINDOW, target_shape
 from rest_lsp.models.model import Model
 
 _KEPT_TOKENS = 16
@@ -41,37 +42,29 @@ def fastest_dtype(device: torch.device) -> torch.dtype:
 
 class Teacher:
     def __init__(self, model: Model, vocabulary: Tensor, device: torch.device) -> None:
-        logging.disable_progress_bar()
-        AttentionInterface.register("causal_blocks", _causal_attention)
         self.dtype = fastest_dtype(device)
-        self._device = device
-        try:
-            target: Any = AutoModelForCausalLM.from_pretrained(
-                model.folder,
-                dtype=self.dtype,
-                attn_implementation="causal_blocks" if device.type == "cpu" else "sdpa",
-                use_kernels=False,
-            )
-        except OSError:
-            raise UserError(f"Cannot read {model.name}'s weights. Download it again.") from None
-        self._target = target.requires_grad_(False).to(device)
-        self.head: Tensor = self._target.lm_head.weight[vocabulary.to(device)]
+        read = checkpoint_reader(model.path, device, self.dtype)
+        self._target = Llama(target_shape(model), read, MemoryPlan(1, 2 * WINDOW))
+        self.head = self._target.head.weight[vocabulary.to(device)]
 
     def run(self, example: Sequence[int], *, with_choices: bool = False) -> TeacherOutput:
-        tokens = torch.tensor(example, device=self._device)
-        output = self._target.model(tokens[None, :-1], use_cache=True)
-        hidden, last = output.last_hidden_state[0], output.cache.layers[-1]
+        target, shape, length = self._target, self._target.shape, len(example) - 1
+        tokens, cache = torch.tensor(example, device=target.device), list[Tensor]()
+        causal = self.head.new_full((1, length, length), -torch.inf).triu(1)
+
+        def attend_causally(layer: int, qkv: Tensor) -> Tensor:
+            heads = qkv.view(1, length, -1, shape.head_dim).transpose(1, 2)
+            turning, values = heads.split([shape.heads + shape.kv_heads, shape.kv_heads], 1)
+            swapped = turning.roll(shape.head_dim // 2, -1)
+            rotated = (turning * target.cos[:length] + swapped * target.sin[:length]).to(self.dtype)
+            queries, keys = rotated.split([shape.heads, shape.kv_heads], 1)
+            cache[:] = keys, values
+            return attend(queries, keys, values, causal)[0]
+
+        hidden = target.final_norm(target.hidden(tokens[:-1], attend_causally))
         logits, rows = (hidden @ self.head.T).float().topk(min(_KEPT_TOKENS, len(self.head)))
-        choices = self._target.lm_head(hidden).argmax(-1) if with_choices else tokens[:0]
+        choices = target.head(hidden).argmax(-1) if with_choices else tokens[:0]
         probabilities = (logits / _TEMPERATURE).softmax(-1)
-        # A copy lets go of the fused tensor that a cache entry may be a view of.
-        keys, values = last.keys[0].clone(), last.values[0].clone()
+        # A copy lets go of the fused tensor that a cache entry is a view of.
+        keys, values = (each[0].clone() for each in cache)
         return TeacherOutput(tokens, keys, values, rows, probabilities, choices)
-
-
-def _causal_attention(
-    module: Any, queries: Tensor, keys: Tensor, values: Tensor, *_: Any, **__: Any
-) -> tuple[Tensor, None]:
-    length = queries.shape[2]
-    bias = queries.new_full((1, length, length), -torch.inf).triu(1)
-    return attend(queries, keys, values, bias), None

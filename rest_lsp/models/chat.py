@@ -3,7 +3,6 @@
 import re
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
-from pathlib import Path
 from typing import Any, NoReturn
 
 from rest_lsp.errors import UserError
@@ -39,18 +38,12 @@ def render_chat(model: Model, messages: Sequence[Mapping[str, str]], *, reply: b
 
 
 def _source(model: Model) -> str:
-    source = model.tokenizer_config.get("chat_template") or _read(model.folder)
+    source = model.tokenizer_config.get("chat_template")
     if isinstance(source, list):
         source = {entry["name"]: entry["template"] for entry in source}.get("default")
     if not source:
         raise UserError(f"{model.name} has no chat template. Choose an instruct model.")
     return source
-
-
-@lru_cache(maxsize=4)
-def _read(folder: Path) -> str:
-    file = folder / "chat_template.jinja"
-    return file.read_text(encoding="utf-8") if file.is_file() else ""
 
 
 @lru_cache(maxsize=4)

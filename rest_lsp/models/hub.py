@@ -1,7 +1,9 @@
 """Finds a hub model in the local cache, or downloads it. Only data files: never code or pickles."""
 
+import glob
 import json
 import logging
+import re
 import threading
 from pathlib import Path
 from typing import Any
@@ -11,6 +13,7 @@ from rest_lsp.progress import Progress
 
 _SMALL_FILES = ["*.json", "chat_template.jinja"]
 _WEIGHTS = ["model*.safetensors"]
+_PART = re.compile(r"-\d{5}-of-\d{5}")
 
 
 class ModelRefusedError(UserError):
@@ -26,15 +29,22 @@ def has_weights(folder: Path) -> bool:
 
 
 def cached(name: str, *, weights: bool) -> Path | None:
-    """The model's folder when it is complete, so that a start needs no network."""
-    from huggingface_hub import try_to_load_from_cache
+    """The model's folder or file when it is complete, so that a start needs no network."""
+    from huggingface_hub import constants, try_to_load_from_cache
 
+    repository, _, quantization = name.partition(":")
     try:
-        config = try_to_load_from_cache(name, "config.json")
+        config = try_to_load_from_cache(repository, "config.json")
     except ValueError:
         raise UserError(
             f"The model {name!r} is neither a folder nor a hub id. Use a path or owner/name."
         ) from None
+    if quantization:
+        snapshots = Path(constants.HF_HUB_CACHE, "--".join(["models", *repository.split("/")]))
+        files = sorted(
+            snapshots.glob("snapshots/**/*.gguf"), key=lambda file: -file.lstat().st_mtime
+        )
+        return next(filter(Path.is_file, _matching(files, quantization)), None)
     if not isinstance(config, str):
         return None
     folder = Path(config).parent
@@ -43,16 +53,40 @@ def cached(name: str, *, weights: bool) -> Path | None:
 
 
 def download(name: str, progress: Progress, *, weights: bool) -> Path:
-    from huggingface_hub import snapshot_download
+    from huggingface_hub import list_repo_files, snapshot_download
 
     # The library's warnings and retry notes would bury the one line that says what to do.
     logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
+    repository, _, quantization = name.partition(":")
     patterns = _SMALL_FILES + _WEIGHTS if weights else _SMALL_FILES
     bar = _reporting_bar(f"Downloading {name}", progress)
     try:
-        return Path(snapshot_download(name, allow_patterns=patterns, tqdm_class=bar))
+        file = choose_file(name, list_repo_files(repository)) if quantization else ""
+        patterns = [glob.escape(file)] if file else patterns
+        return Path(snapshot_download(repository, allow_patterns=patterns, tqdm_class=bar), file)
+    except UserError:
+        raise
     except Exception as error:  # the hub's client raises its own, httpx's and the system's
-        raise explained(name, error) from None
+        raise explained(repository, error) from None
+
+
+def choose_file(name: str, files: list[str]) -> str:
+    """The GGUF file of OWNER/REPO:QUANT."""
+    repository, _, quantization = name.partition(":")
+    paths = [Path(file) for file in files if file.endswith(".gguf")]
+    if found := _matching(paths, quantization):
+        return found[0].as_posix()
+    if any(quantization.lower() in path.name.lower() and _PART.search(path.name) for path in paths):
+        raise UserError(f"{name} comes in several parts. Join them with llama-gguf-split --merge.")
+    offered = sorted({re.split(r"[-.]", _PART.sub("", path.stem))[-1] for path in paths})
+    fix = f"Use one of {', '.join(offered)}" if offered else "Name a repository of GGUF files"
+    raise UserError(f"{repository} has no {quantization} file. {fix}.")
+
+
+def _matching(files: list[Path], quantization: str) -> list[Path]:
+    ending = re.compile(rf"(^|[-._]){re.escape(quantization)}$", re.IGNORECASE)
+    whole = [file for file in files if ending.search(file.stem) or file.name == quantization]
+    return sorted((f for f in whole if "mmproj" not in f.name), key=lambda file: len(file.name))
 
 
 def explained(name: str, error: BaseException) -> UserError:

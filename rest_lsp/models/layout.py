@@ -5,14 +5,19 @@ A template is words separated by spaces. `{prefix}` and `{suffix}` are the text 
 else is text with `{path}`, `{text}`, `{repository}` and `{comment}` filled in (`~` is a space).
 """
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
+from rest_lsp.errors import UserError
 from rest_lsp.models.tokenizer import Tokenizer
 
 _COMMENTED_FILE = "{comment}~{path}\n{text}\n"
 _COMMENTED_PATH = "{comment}~{path}\n"
+# These share their siblings' markers, but were never trained to infill.
+_NO_INFILLING = re.compile(r"codellama.*(python|34b|70b)|^(?!.*coder).*qwen", re.IGNORECASE)
+_MELLUM_TOKENS = 98304
 
 
 @dataclass(frozen=True)
@@ -27,17 +32,19 @@ class Format:
         return {word for word in words if word.endswith(">")}
 
 
+def _psm(name: str, prefix: str, suffix: str, middle: str) -> Format:
+    """For a model with no format for repositories: other files are comments in the prefix."""
+    rest = f"{{prefix}} {suffix} {{suffix}} {middle}"
+    return Format(name, f"{prefix} {rest}", f"{prefix} {{files}} {_COMMENTED_PATH} {rest}")
+
+
 CODELLAMA_SPM = Format(
     "codellama-spm",
     "▁<PRE> ▁<SUF> {suffix} ▁<MID> {prefix}",
     # CodeLlama has no repository format. Other files go first, where they stay cached.
     "{files} ▁<PRE> ▁<SUF> {suffix} ▁<MID> {prefix}",
 )
-CODELLAMA_PSM = Format(
-    "codellama-psm",
-    "▁<PRE> {prefix} ▁<SUF> {suffix} ▁<MID>",
-    f"▁<PRE> {{files}} {_COMMENTED_PATH} {{prefix}} ▁<SUF> {{suffix}} ▁<MID>",
-)
+CODELLAMA_PSM = _psm("codellama-psm", "▁<PRE>", "▁<SUF>", "▁<MID>")
 QWEN = Format(
     "qwen2.5-coder",
     "<|fim_prefix|> {prefix} <|fim_suffix|> {suffix} <|fim_middle|>",
@@ -52,41 +59,75 @@ STARCODER2 = Format(
     "{prefix} <fim_suffix> {suffix} <fim_middle>",
     "<file_sep> {path}\n{text}",
 )
-STARCODER = Format(
-    "starcoder",
-    STARCODER2.alone,
-    f"<fim_prefix> {{files}} {_COMMENTED_PATH} {{prefix}} <fim_suffix> {{suffix}} <fim_middle>",
+STARCODER = _psm("starcoder", "<fim_prefix>", "<fim_suffix>", "<fim_middle>")
+DEEPSEEK = _psm("deepseek-coder", "<｜fim▁begin｜>", "<｜fim▁hole｜>", "<｜fim▁end｜>")
+GRANITE = _psm("granite4", "<|fim_prefix|>", "<|fim_suffix|>", "<|fim_middle|>")
+CODEGEMMA = Format(
+    "codegemma",
+    QWEN.alone,
+    f"{{files}} {{path}}\n {QWEN.alone}",
+    "{path}\n{text} <|file_separator|>",
 )
-DEEPSEEK = Format(
-    "deepseek-coder",
-    "<｜fim▁begin｜> {prefix} <｜fim▁hole｜> {suffix} <｜fim▁end｜>",
-    f"<｜fim▁begin｜> {{files}} {_COMMENTED_PATH} "
-    "{prefix} <｜fim▁hole｜> {suffix} <｜fim▁end｜>",
+MELLUM = Format(
+    "mellum",
+    "<fim_suffix> {suffix} <fim_prefix> {prefix} <fim_middle>",
+    "{files} <filename> {path}\n <fim_suffix> {suffix} <fim_prefix> {prefix} <fim_middle>",
+    "<filename> {path}\n{text}",
+)
+SEED_CODER = Format(
+    "seed-coder",
+    "<[fim-suffix]> {suffix} <[fim-prefix]> {prefix} <[fim-middle]>",
+    f"<[fim-suffix]> {{suffix}} <[fim-prefix]> {{files}} {_COMMENTED_PATH} {{prefix}} "
+    "<[fim-middle]>",
 )
 LEFT_TO_RIGHT = Format("left-to-right", "{prefix}", f"{{files}} {_COMMENTED_PATH} {{prefix}}")
 
-_BY_PREFERENCE = (CODELLAMA_SPM, CODELLAMA_PSM, QWEN, STARCODER2, STARCODER, DEEPSEEK)
+FORMATS = {
+    form.name: form
+    for form in (
+        *(CODELLAMA_SPM, CODELLAMA_PSM, QWEN, CODEGEMMA, GRANITE, MELLUM, STARCODER2, STARCODER),
+        *(SEED_CODER, DEEPSEEK, LEFT_TO_RIGHT),
+    )
+}
+"""By preference, where a tokenizer has the markers of several."""
+
+
+def choose_format(
+    tokenizer: Tokenizer,
+    model_name: str = "",
+    layout: str = "auto",
+    infill_order: str = "spm",
+    declared: Sequence[str] = (),
+) -> Format:
+    """`declared` is the prefix, suffix and middle marker that a GGUF file names."""
+    fitting = [form for form in FORMATS.values() if form.markers() <= set(tokenizer.marker_names)]
+    if layout != "auto":
+        if FORMATS.get(layout) not in fitting:
+            names = ", ".join(form.name for form in fitting)
+            raise UserError(
+                f"This model has no markers for the layout {layout}. Use {names} or auto."
+            )
+        return FORMATS[layout]
+    if _NO_INFILLING.search(model_name):
+        return LEFT_TO_RIGHT
+    # Mellum has StarCoder's markers, in another order.
+    is_mellum = "mellum" in model_name.lower() or tokenizer.size == _MELLUM_TOKENS
+    unwanted = (None if is_mellum else MELLUM, CODELLAMA_SPM if infill_order == "psm" else None)
+    best = next(form for form in fitting if form not in unwanted)
+    if best is LEFT_TO_RIGHT and declared and not any(" " in marker for marker in declared):
+        return _psm("declared", *declared)
+    return best
 
 
 class Layout:
     def __init__(self, form: Format, tokenizer: Tokenizer, start_ids: Sequence[int]) -> None:
         self.name = form.name
         self.infills = "{suffix}" in form.alone
-        self.suffix_first = self.infills and form.alone.endswith("{prefix}")
         self._form = form
         self._tokenizer = tokenizer
         self._start_ids = start_ids
         # Other files rarely change between keystrokes.
         self._encode = lru_cache(maxsize=256)(tokenizer.encode)
-
-    @staticmethod
-    def detect(tokenizer: Tokenizer, start_ids: Sequence[int], infill_order: str) -> "Layout":
-        """The first format whose markers the tokenizer has."""
-        for form in _BY_PREFERENCE:
-            unwanted = form is CODELLAMA_SPM and infill_order == "psm"
-            if not unwanted and all(tokenizer.marker(m) is not None for m in form.markers()):
-                return Layout(form, tokenizer, start_ids)
-        return Layout.left_to_right(tokenizer, start_ids)
 
     @staticmethod
     def left_to_right(tokenizer: Tokenizer, start_ids: Sequence[int]) -> "Layout":

@@ -5,7 +5,7 @@ import logging
 from pathlib import Path
 
 from rest_lsp.errors import UserError
-from rest_lsp.models import hardware, hub
+from rest_lsp.models import hardware, hub, ollama
 from rest_lsp.models.model import Model
 from rest_lsp.progress import Progress, silent
 from rest_lsp.settings import Settings
@@ -27,10 +27,10 @@ _CHOICES_VERSION = 1
 def open_model(settings: Settings, progress: Progress = silent, *, weights: bool = True) -> Model:
     """Downloads what is missing. With `weights=False`, only the tokenizer and the config."""
     if settings.model == "auto":
-        name, folder = _first_available(candidates(settings), progress, weights)
+        name, path = _first_available(candidates(settings), progress, weights)
     else:
-        name, folder = settings.model, _find(settings.model, progress, weights)
-    return Model.load(folder, name, settings.infill_order)
+        name, path = settings.model, _find(settings.model, progress, weights)
+    return Model.load(path, name, settings.infill_order, settings.layout)
 
 
 def candidates(settings: Settings) -> tuple[str, ...]:
@@ -69,16 +69,35 @@ def _may_use_int4(settings: Settings) -> bool:
     return settings.quantize in ("auto", "int4") and find_spec("bitsandbytes") is not None
 
 
+def is_local(name: str) -> bool:
+    """Whether a name is never looked up on the hub."""
+    is_file = name.lower().endswith(".gguf") and ":" not in name
+    return is_file or name.startswith((".", "~", ollama.PREFIX)) or Path(name).is_absolute()
+
+
+def on_disk(name: str, *, weights: bool = True) -> Path | None:
+    """A model's folder or GGUF file, or None if it is still to be downloaded."""
+    if name.startswith(ollama.PREFIX):
+        return ollama.find(name)
+    if Path(name).is_dir() or Path(name).is_file():
+        return _with_weights(name, Path(name)) if weights else Path(name)
+    if is_local(name):
+        raise UserError(f"There is no model folder or file {name}. Check the path.")
+    return hub.cached(name, weights=weights)
+
+
 def _find(name: str, progress: Progress, weights: bool) -> Path:
-    if Path(name).is_dir():
-        folder = Path(name)
-    elif name.startswith((".", "~")) or Path(name).is_absolute():
-        raise UserError(f"There is no model folder {name}. Check the path.")
-    else:
-        folder = hub.cached(name, weights=weights) or hub.download(name, progress, weights=weights)
-    if weights and not hub.has_weights(folder):
-        raise UserError(f"{name} has no complete safetensors weights. Choose a model that has.")
-    return folder
+    path = on_disk(name, weights=weights) or hub.download(name, progress, weights=weights)
+    return _with_weights(name, path) if weights else path
+
+
+def _with_weights(name: str, path: Path) -> Path:
+    if path.is_file() or hub.has_weights(path):
+        return path
+    fix = "Name the file." if any(path.glob("*.gguf")) else "Choose a model that has."
+    if "gguf" in name.lower() and not is_local(name):
+        fix = f"For a GGUF file, add its quantization, as in {name}:Q8_0."
+    raise UserError(f"{name} has no complete safetensors weights. {fix}")
 
 
 def _first_available(names: tuple[str, ...], progress: Progress, weights: bool) -> tuple[str, Path]:

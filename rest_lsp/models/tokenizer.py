@@ -11,12 +11,17 @@ from typing import Any
 import tokenizers
 
 from rest_lsp.errors import UserError
+from rest_lsp.models.description import Description
 
 _SPACE = "▁"
 _BYTE_PIECE = re.compile(r"<0x([0-9A-F]{2})>")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 # CodeLlama keeps its markers among the ordinary pieces, where merges can reach them.
 _CODELLAMA_BASE_SIZE = 32000
+# Gemma has these among its added tokens, but they are text.
+_HTML_TAG = re.compile(
+    r"</?(table|caption|thead|tbody|tfoot|t[rhd]|h\d|blockquote|strong|em|[bius]|su[bp]|code)>"
+)
 
 
 class Tokenizer:
@@ -28,7 +33,6 @@ class Tokenizer:
         self._markers = {t["content"]: t["id"] for t in added if _is_marker(t)}
         if vocabulary.get("▁<PRE>", 0) >= _CODELLAMA_BASE_SIZE:
             self._markers |= {p: i for p, i in vocabulary.items() if i >= _CODELLAMA_BASE_SIZE}
-        self.control_ids = frozenset(self._markers.values())
         self._ordinary_added = {t["content"]: t["id"] for t in added if not _is_marker(t)}
         self.size = 1 + max(*vocabulary.values(), *(t["id"] for t in added), 0)
         self._vocabulary = vocabulary
@@ -44,21 +48,24 @@ class Tokenizer:
         plain = json.dumps(self._without_markers(description))
         self.fingerprint = hashlib.sha256(plain.encode()).hexdigest()[:32]
         self._encoder = tokenizers.Tokenizer.from_str(plain)
+        # Tags come after the fingerprint, which names stores that exist.
+        tags = [t["content"] for t in added if _is_tag(t) and t["content"] in vocabulary]
+        self._encoder.add_tokens(tags)
+        self._markers = {name: i for name, i in self._markers.items() if name not in tags}
+        self.control_ids = frozenset(self._markers.values())
 
     @staticmethod
-    def load(folder: Path) -> "Tokenizer":
-        path = folder / "tokenizer.json"
+    def load(path: Path, description: dict[str, Any] | None = None) -> "Tokenizer":
+        """From a model's folder or GGUF file, unless its `description` has been read already."""
+        description = description or Description.read(path).tokenizer
+        if not description:
+            raise UserError(f"{path} has no tokenizer.json. Choose a model with one.")
         try:
-            description = json.loads(path.read_bytes())
-            if description["model"].get("type", "BPE") != "BPE":
-                raise UserError(f"The tokenizer in {folder} is not BPE. Choose a code model.")
-            return Tokenizer(description)
-        except FileNotFoundError:
-            raise UserError(f"{folder} has no tokenizer.json. Choose a model with one.") from None
-        except UserError:
-            raise
+            if description["model"].get("type", "BPE") == "BPE":
+                return Tokenizer(description)
         except Exception:  # the tokenizers library raises plain Exception
-            raise UserError(f"{path} is damaged. Download the model again.") from None
+            raise UserError(f"The tokenizer in {path} is damaged. Download it again.") from None
+        raise UserError(f"The tokenizer in {path} is not BPE. Choose a code model.")
 
     def marker(self, name: str) -> int | None:
         return self._markers.get(name)
@@ -124,6 +131,10 @@ def _is_marker(added: dict[str, Any]) -> bool:
     # Qwen does not flag its infill markers as special. Other added tokens, such as GPT-NeoX's
     # runs of spaces, are ordinary text.
     return bool(added.get("special") or re.fullmatch(r"▁?<.+>", added["content"]))
+
+
+def _is_tag(added: dict[str, Any]) -> bool:
+    return not added.get("special") and bool(_HTML_TAG.fullmatch(added["content"]))
 
 
 def _word_splitter(vocabulary: Iterable[str]) -> dict[str, Any] | None:

@@ -8,13 +8,9 @@ import sys
 import numpy as np
 import pytest
 import torch
-from numba import njit
 
-from rest_lsp.engine.cpu import packing
 from rest_lsp.engine.cpu.backend import CpuBackend
-from rest_lsp.engine.cpu.machine import AVX512, HALF_FLOATS
-from rest_lsp.engine.cpu.steps import quantize_row
-from rest_lsp.engine.cpu.tiles import GROUP, INT8, INTEGER_INPUTS, PANEL, multiply_int8
+from rest_lsp.engine.cpu.machine import AVX512
 from rest_lsp.engine.load import load_engine
 from rest_lsp.engine.sampling import GREEDY
 from rest_lsp.engine.shape import Shape
@@ -35,15 +31,15 @@ AWKWARD = {
 }
 
 
-@pytest.fixture(scope="module", params=["float32", "float16", "bfloat16", "int8"])
+@pytest.fixture(scope="module", params=["float32", "float16", "bfloat16", "int8", "int4"])
 def loaded(request, tmp_path_factory):
     kind = request.param
-    dtype = torch.bfloat16 if kind == "int8" else getattr(torch, kind)
+    dtype = torch.bfloat16 if "int" in kind else getattr(torch, kind)
     folder = tmp_path_factory.mktemp(kind)
     save_tiny_model(folder, "qwen2", dtype=dtype, num_key_value_heads=1, **AWKWARD)
-    settings = Settings(quantize="int8" if kind == "int8" else "none", threads=2)
+    settings = Settings(quantize=kind if "int" in kind else "none", threads=2)
     backend = CpuBackend(folder, Shape.of(Model.load(folder).config), settings, silent)
-    assert (kind if HALF_FLOATS or kind != "float16" else "float32") in backend.description
+    assert kind in backend.description
     yield backend, folder
     backend.close()
 
@@ -61,7 +57,7 @@ def test_logits_and_likeliest_tokens_match_transformers(loaded):
     backend.read(0, 0, tokens[:90])
     logits, verdict = logits_of(backend, 90, Tree.chain(tokens[90:]))
     error = np.abs(logits - expected).mean() / expected.std()
-    assert error < (0.08 if "int8" in backend.description else 1e-5)
+    assert error < {"int8": 0.08, "int4": 0.6}.get(backend.description.split(", ")[1], 1e-5)
     top = torch.tensor(logits).softmax(-1).topk(verdict.top_ids.shape[1])
     assert np.array_equal(verdict.top_ids, top.indices)
     assert np.allclose(verdict.top_probabilities, top.values, atol=1e-5)
@@ -87,31 +83,8 @@ def test_a_pass_past_the_cache_is_refused(loaded):
         backend.read(0, backend.max_length - 1, [1, 2])
 
 
-@pytest.mark.parametrize("largest_only", [False, True])
-def test_int8_sums_are_exact(largest_only):
-    """Whole numbers with a peak of 127 in each group are stored without rounding."""
-    random, depth = np.random.default_rng(3), 2 * GROUP
-    values = [-127, 127] if largest_only else np.arange(-127, 128)
-    weights, inputs = (random.choice(values, (rows, depth)).astype("f4") for rows in (GROUP, 7))
-    weights[:, ::GROUP] = inputs[:, ::GROUP] = 127
-    packed = np.zeros(packing.packed_bytes(INT8, *weights.shape), np.uint8)
-    packing.pack(weights, INT8, packed)
-    out = np.zeros((len(inputs), PANEL), np.float32)
-    multiply_first_panel(inputs, np.zeros_like(inputs), packed, out)
-    assert np.array_equal(out, inputs @ weights[:PANEL].T)
-
-
-@njit
-def multiply_first_panel(inputs, quantized, packed, out):
-    rows, depth = inputs.shape
-    for row in range(rows):
-        quantize_row(inputs[row].ctypes.data, quantized[row].ctypes.data, depth)
-    x, panel = (quantized if INTEGER_INPUTS else inputs).ctypes.data, packed.ctypes.data
-    multiply_int8(rows, x, 4 * depth, panel, depth, out.ctypes.data, 4 * PANEL, 0, panel)
-
-
 SSE = "+sse2,+sse4.1,+sse4.2,+64bit"
-OLDER_PROCESSORS = {"nehalem": SSE}  # as on Arm, int8 weights meet float inputs
+OLDER_PROCESSORS = {"nehalem": SSE}  # the integer tiles that Arm gets too
 if AVX512:
     OLDER_PROCESSORS["haswell"] = f"{SSE},+avx,+avx2,+fma,+f16c,+bmi,+bmi2"
 
@@ -120,8 +93,9 @@ if AVX512:
 @pytest.mark.parametrize("name", OLDER_PROCESSORS)
 def test_the_same_holds_when_compiled_for_an_older_processor(name):
     older = {**os.environ, "NUMBA_CPU_NAME": name, "NUMBA_CPU_FEATURES": OLDER_PROCESSORS[name]}
-    chosen = "transformers or one_bit or sums"
-    command = [sys.executable, "-m", "pytest", "-q", __file__, "-k", chosen]
+    chosen = "tiles or (transformers or one_bit) and (bfloat16 or int8)"
+    tiles = __file__.replace("cpu_backend", "tiles")
+    command = [sys.executable, "-m", "pytest", "-q", __file__, tiles, "-k", chosen]
     result = subprocess.run(command, env=older, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout
 

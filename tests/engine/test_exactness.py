@@ -9,7 +9,7 @@ from rest_lsp.engine.sampling import Sampling
 from rest_lsp.engine.torch.load import load_backend
 from rest_lsp.models.model import Model
 from rest_lsp.settings import Settings
-from tests.support.models import save_tiny_model
+from tests.support.models import FAMILIES, save_tiny_model
 from tests.support.trees import (
     UNRECORDED,
     Oracle,
@@ -20,18 +20,7 @@ from tests.support.trees import (
 )
 
 POSITIONS = 192
-LLAMA3_ROPE = {
-    "rope_type": "llama3",
-    "rope_theta": 5e5,
-    "factor": 8.0,
-    "low_freq_factor": 1.0,
-    "high_freq_factor": 4.0,
-    "original_max_position_embeddings": 64,
-}
-MODELS = {
-    "llama": ("llama", {"num_key_value_heads": 4}),
-    "llama3": ("llama", {"rope_parameters": LLAMA3_ROPE, "head_dim": 32}),
-    "qwen2": ("qwen2", {"tie_word_embeddings": True}),
+OTHERS = {
     "gpt2": ("gpt2", {}),
     "starcoder2, windowed": ("starcoder2", {"sliding_window": 12}),
     "gemma2, half windowed": (
@@ -40,8 +29,8 @@ MODELS = {
     ),
 }
 CASES = [
-    *((model, backend) for model in list(MODELS)[:3] for backend in ("cpu", "plain", "padded")),
-    *((model, "transformers") for model in list(MODELS)[3:]),
+    *((model, backend) for model in FAMILIES for backend in ("cpu", "plain", "padded")),
+    *((model, "transformers") for model in OTHERS),
 ]
 DRAFTS = {
     "right": lambda random: 7,
@@ -54,7 +43,7 @@ DRAFTS = {
 def pair(request, tmp_path_factory):
     """An engine, and a function that gives the reference's continuation."""
     name, kind = request.param
-    architecture, config = MODELS[name]
+    architecture, config = (FAMILIES | OTHERS)[name]
     folder = tmp_path_factory.mktemp("model")
     save_tiny_model(folder, architecture, max_position_embeddings=POSITIONS, **config)
     model, settings = Model.load(folder), Settings(device="cpu", threads=1)

@@ -1,34 +1,18 @@
 """Real tokenizers, and the layouts that they select."""
 
-import argparse
 import json
-from pathlib import Path
 
 import pytest
 import tokenizers
 
 from rest_lsp.errors import UserError
 from rest_lsp.models.chat import render_chat
-from rest_lsp.models.layout import DEEPSEEK, STARCODER2, Layout
+from rest_lsp.models.layout import DEEPSEEK, FORMATS, STARCODER2, Layout, choose_format
 from rest_lsp.models.model import Model
 from rest_lsp.models.resolve import open_model
 from rest_lsp.models.tokenizer import Tokenizer
-from rest_lsp.settings import Settings
-from tests.support.models import tiny_tokenizer
-
-CODE = Path(argparse.__file__).read_text()[:20000] + "\tμ = '東京 😋'  \r\n\x0c"
-MARKERS_AS_TEXT = "a <EOT> <PRE><FILL_ME></s> <|fim_middle|><fim_prefix><|endoftext|> <EOT><EOT>"
-
-
-def stock_qwen(folder):
-    from tokenizers import AddedToken, models, pre_tokenizers
-
-    bpe = models.BPE.from_file(str(folder / "vocab.json"), str(folder / "merges.txt"))
-    stock = tokenizers.Tokenizer(bpe)
-    stock.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
-    added = json.loads((folder / "tokenizer_config.json").read_text())["added_tokens_decoder"]
-    stock.add_tokens([AddedToken(t["content"], special=t["special"]) for t in added.values()])
-    return stock
+from rest_lsp.settings import FIELDS, Settings
+from tests.support.models import CODE, MARKERS_AS_TEXT, stock_qwen, tiny_tokenizer
 
 
 @pytest.fixture(scope="module")
@@ -45,11 +29,11 @@ def ours(stock):
     return Tokenizer(json.loads(stock.to_str()))
 
 
-def shown(tokenizer, **parts):
+def shown(tokenizer, name="", **parts):
     """A prompt as text, with control tokens in brackets."""
     names = {tokenizer.marker(name): f"[{name}]" for name in tokenizer.marker_names}
     prefix, suffix = tokenizer.encode("P"), tokenizer.encode("S")
-    ids = Layout.detect(tokenizer, (), "spm").build(prefix, suffix, **parts)
+    ids = Layout(choose_format(tokenizer, name), tokenizer, ()).build(prefix, suffix, **parts)
     return "".join(names.get(token) or tokenizer.decode([token]) for token in ids)
 
 
@@ -111,6 +95,76 @@ def test_starcoder_layouts(stock):
 def test_deepseek_layout():
     tokenizer = ours(tiny_tokenizer(markers=tuple(sorted(DEEPSEEK.markers()))))
     assert shown(tokenizer) == "[<｜fim▁begin｜>]P[<｜fim▁hole｜>]S[<｜fim▁end｜>]"
+
+
+FIM = ("<|fim_prefix|>", "<|fim_suffix|>", "<|fim_middle|>")
+
+
+@pytest.mark.parametrize(
+    ("markers", "expected"),
+    [
+        (
+            (*FIM, "<|file_separator|>"),
+            "a.py\n{A} ~\n[<|file_separator|>]b.py\n"
+            "[<|fim_prefix|>]P[<|fim_suffix|>]S[<|fim_middle|>]",
+        ),
+        (FIM, "[<|fim_prefix|>]# a.py\n{A} ~\n\n# b.py\nP[<|fim_suffix|>]S[<|fim_middle|>]"),
+        (
+            ("<[fim-prefix]>", "<[fim-suffix]>", "<[fim-middle]>"),
+            "[<[fim-suffix]>]S[<[fim-prefix]>]# a.py\n{A} ~\n\n# b.py\nP[<[fim-middle]>]",
+        ),
+    ],
+    ids=["CodeGemma", "Granite 4", "Seed-Coder"],
+)
+def test_newer_layouts(markers, expected):
+    assert shown(ours(tiny_tokenizer(markers=markers)), **REPOSITORY) == expected
+
+
+def test_mellum_has_starcoders_markers_in_its_own_order(stock):
+    assert shown(ours(stock["starcoder"]), "Mellum-4b-base", **REPOSITORY) == (
+        "[<filename>]a.py\n{A} ~\n[<filename>]b.py\n[<fim_suffix>]S[<fim_prefix>]P[<fim_middle>]"
+    )
+
+
+def test_the_layout_setting_overrides_the_guess_where_the_markers_exist(stock):
+    assert FIELDS["layout"].metadata["choices"] == ("auto", *FORMATS)
+    qwen = ours(stock["qwen"])
+    assert choose_format(qwen, "Qwen3-4B-Base").name == "left-to-right"
+    assert choose_format(qwen, "Qwen3-4B-Base", "qwen2.5-coder").name == "qwen2.5-coder"
+    with pytest.raises(UserError, match=r"no markers for the layout mellum. Use qwen2.5-coder, "):
+        choose_format(qwen, layout="mellum")
+
+
+def test_gemmas_html_tags_are_text():
+    described = json.loads(
+        tiny_tokenizer(markers=("<eos>", "<table>", "</b>", "<unused0>")).to_str()
+    )
+    as_markers = Tokenizer(described)
+    for added in described["added_tokens"][1:]:
+        added["special"] = False
+    tokenizer = Tokenizer(described)
+    assert tokenizer.control_ids == {0, 3}
+    assert tokenizer.encode("<table></b>") == [1, 2]
+    assert tokenizer.decode([1, 2]) == "<table></b>"
+    assert tokenizer.fingerprint == as_markers.fingerprint  # so existing indexes stay valid
+
+
+@pytest.mark.parametrize(
+    ("name", "said"),
+    [
+        ("CodeLlama-7b-hf", None),
+        ("CodeLlama-7b-Instruct-hf", "This model is an instruct model."),
+        ("CodeLlama-34b-Instruct-hf", "cannot see below the cursor and is an instruct model."),
+    ],
+)
+def test_a_poor_choice_of_model_is_said(shared_data, name, said):
+    notice = Model.load(shared_data / "tokenizers/codellama", name).notice
+    assert notice is None if said is None else said in notice
+
+
+def test_an_instruct_model_is_known_by_its_end_of_turn():
+    model = open_model(Settings(model="HuggingFaceTB/SmolLM2-135M-Instruct"), weights=False)
+    assert "instruct" in Model.load(model.path, "ollama:smollm2:135m").notice
 
 
 def test_other_models_read_left_to_right():

@@ -15,6 +15,7 @@ import pytest
 from rest_lsp.models import hardware, resolve
 from rest_lsp.settings import Settings
 from tests.support.commands import refusal, rest_lsp
+from tests.support.gguf_files import save_gguf
 
 COMMIT = "c" * 40
 OPEN_AUTO = """
@@ -109,6 +110,26 @@ def test_doctor_names_the_model_that_auto_will_open(hub, home):
     assert reported() == resolve.candidates(Settings(device="cpu"))[0]
 
 
+def test_a_quantization_is_downloaded_alone_and_then_starts_without_the_hub(
+    hub, tiny_model, tmp_path
+):
+    content = save_gguf(tiny_model, tmp_path / "m.gguf").read_bytes()
+    names = ["m-q8_0", "mmproj-Q8_0", "m.Q4_K_M", "m-BF16", "m-f16-00001-of-00002"]
+    hub.files = {f"{name}.gguf": content + name.encode() for name in names}
+    name = resolve.BY_SIZE[-1]
+    rest_lsp("index", tmp_path, "--model", f"{name}:Q8_0")
+    assert [file.name for file in tmp_path.glob("hub/**/*.gguf")] == ["m-q8_0.gguf"]
+    hub.requests.clear()
+    rest_lsp("index", tmp_path, "--model", f"{name}:q8_0")
+    assert hub.requests == []
+    assert "FAIL" not in rest_lsp("doctor", "--model", f"{name}:Q8_0", "--device", "cpu").stdout
+    for wanted, message in [
+        (":Q4_K", "has no Q4_K file. Use one of BF16, Q4_K_M"),
+        (":F16", "comes in several parts"),
+    ]:
+        assert message in refusal("generate", "--model", name + wanted, stdin="x")
+
+
 def test_a_stored_choice_of_format_1_is_kept(hub, home):
     shutil.copytree(Path(__file__).parents[1] / "fixtures/models-1", home / "models")
     assert open_auto().stdout.split()[0] == resolve.BY_SIZE[-1]
@@ -122,6 +143,7 @@ def test_a_stored_choice_of_format_1_is_kept(hub, home):
         ("someone/unknown", "does not serve the model someone/unknown"),
         ("not a name", "neither a folder nor a hub id"),
         ("./missing", "no model folder"),
+        ("missing.gguf", "no model folder or file missing.gguf"),
     ],
 )
 def test_a_named_model_is_never_swapped(hub, model, message):

@@ -2,10 +2,56 @@
 
 import argparse
 import functools
+import json
 import shutil
 from pathlib import Path
 
 SMOLLM = "HuggingFaceTB/SmolLM2-135M"
+CODE = Path(argparse.__file__).read_text()[:20000] + "\tμ = '東京 😋'  \r\n\x0c"
+MARKERS_AS_TEXT = "a <EOT> <PRE><FILL_ME></s> <|fim_middle|><fim_prefix><|endoftext|> <EOT><EOT>"
+
+LLAMA3_ROPE = {
+    "rope_type": "llama3",
+    "rope_theta": 5e5,
+    "factor": 8.0,
+    "low_freq_factor": 1.0,
+    "high_freq_factor": 4.0,
+    "original_max_position_embeddings": 64,
+}
+GRANITE = {
+    "attention_multiplier": 0.11,
+    "embedding_multiplier": 3.0,
+    "residual_multiplier": 0.6,
+    "logits_scaling": 2.5,
+    "rms_norm_eps": 0.01,
+}
+GRANITE4 = {
+    "num_local_experts": 0,
+    "num_experts_per_tok": 0,
+    "shared_intermediate_size": 104,
+    "position_embedding_type": "rope",
+    "layer_types": ["attention"] * 2,
+}
+FAMILIES = {
+    "llama": ("llama", {"num_key_value_heads": 4}),
+    "llama3": ("llama", {"rope_parameters": LLAMA3_ROPE, "head_dim": 32}),
+    "qwen2": ("qwen2", {"tie_word_embeddings": True}),
+    "qwen3": ("qwen3", {"head_dim": 24}),
+    "granite": ("granite", GRANITE),
+    "granite4": ("granitemoehybrid", GRANITE | GRANITE4),
+}
+"""What the project's own passes run: an architecture, and a config that shows its mistakes."""
+
+
+def stock_qwen(folder):
+    from tokenizers import AddedToken, Tokenizer, models, pre_tokenizers
+
+    bpe = models.BPE.from_file(str(folder / "vocab.json"), str(folder / "merges.txt"))
+    stock = Tokenizer(bpe)
+    stock.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    added = json.loads((folder / "tokenizer_config.json").read_text())["added_tokens_decoder"]
+    stock.add_tokens([AddedToken(t["content"], special=t["special"]) for t in added.values()])
+    return stock
 
 
 @functools.cache

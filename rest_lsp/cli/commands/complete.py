@@ -13,7 +13,7 @@ from rest_lsp.cli.terminal import progress_bars
 from rest_lsp.errors import UserError
 from rest_lsp.settings import ENGINE_SETTINGS, Settings
 
-PROMPT_SETTINGS = ("infill_order", "context_tokens", "prefix_tokens", "suffix_tokens")
+PROMPT_SETTINGS = ("layout", "infill_order", "context_tokens", "prefix_tokens", "suffix_tokens")
 OUTPUT_SETTINGS = ("draft", "tree_size", "max_tokens", "time_budget_ms", "min_confidence")
 
 

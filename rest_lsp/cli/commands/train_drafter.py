@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 _MAX_MINUTES = 30 * 24 * 60
 
 
-@with_settings("model", "device", "threads", "infill_order")
+@with_settings("model", "device", "threads", "layout", "infill_order")
 def train_drafter(
     sources: Annotated[
         list[str], typer.Argument(metavar="SOURCE...", help="Folders of code, or built corpora.")

@@ -5,9 +5,11 @@ from typing import Any
 from numba import float32, int64
 
 from rest_lsp.engine.compiling import kernel
+from rest_lsp.engine.cpu.encodings import PANEL
 from rest_lsp.engine.cpu.machine import exp, floats, ints, nearest
-from rest_lsp.engine.cpu.steps import maximum
-from rest_lsp.engine.cpu.tiles import PANEL, TILE_ROWS, multiply_float32
+from rest_lsp.engine.cpu.steps import maximum, rms_norm
+from rest_lsp.engine.cpu.tiles import TILE_ROWS, multiply
+from rest_lsp.engine.quantized import GROUP
 
 _HIDDEN = -1e30
 _UNIT = float(1 << 30)
@@ -53,31 +55,36 @@ def _rotate(state: Any, address: int, position: int) -> None:
 
 
 @kernel()
-def _head_of(state: Any, bias: int, row: int, head: int) -> int:
-    """Adds the bias to one head of a row's [queries, keys, values], and gives its address."""
-    offset = 4 * head * state.head_dim
+def _head_of(state: Any, weights: Any, row: int, head: int) -> int:
+    """The address of one head of a row's [queries, keys, values], after any bias and norm."""
+    size = state.head_dim
+    is_query, is_value = head < state.heads, head >= state.heads + state.kv_heads
+    offset = 4 * (head * size + (not is_query) * state.query_padding + is_value * state.key_padding)
     address = state.qkv + 4 * state.stride * row + offset
-    if bias:
-        x, added = floats(address), floats(bias + offset)
-        for d in range(state.head_dim):
+    if weights.qkv_bias:
+        x, added = floats(address), floats(weights.qkv_bias + offset)
+        for d in range(size):
             x[d] += added[d]
+    if weights.qk_norm and not is_value:
+        norm = weights.qk_norm + (0 if is_query else 4 * (size + -size % GROUP))
+        rms_norm(address, norm, address, size, state.norm_eps)
     return address
 
 
 @kernel()
 def write_kv(
-    state: Any, batch: Any, layer: int, bias: int, head: int, first: int, last: int
+    state: Any, batch: Any, layer: int, weights: Any, head: int, first: int, last: int
 ) -> None:
     """Caches one KV head of some rows."""
     keys, values = _cache_of(state, batch.cache, layer, head)
     for row in range(first, last):
         entry = batch.start + row
-        address = _head_of(state, bias, row, state.heads + head)
+        address = _head_of(state, weights, row, state.heads + head)
         _rotate(state, address, batch.start + ints(state.depths)[row])
         key, cached = floats(address), _key_at(state, keys, entry)
         for d in range(state.head_dim):
             cached[d * PANEL] = key[d]
-        address = _head_of(state, bias, row, state.heads + state.kv_heads + head)
+        address = _head_of(state, weights, row, state.heads + state.kv_heads + head)
         for panel in range(_value_panels(state)):
             value = floats(address + 4 * PANEL * panel)
             cached = _value_at(state, values, panel, entry)
@@ -122,7 +129,7 @@ def _softmax(state: Any, batch: Any, row: int, address: int, size: int) -> Any:
 
 @kernel()
 def attend(
-    state: Any, batch: Any, layer: int, bias: int, head: int, first: int, last: int, scratch: int
+    state: Any, batch: Any, layer: int, weights: Any, head: int, first: int, last: int, scratch: int
 ) -> None:
     """Up to TILE_ROWS of the queries that share a KV head, numbered row by row."""
     group, size, count = state.heads // state.kv_heads, state.head_dim, last - first
@@ -132,7 +139,7 @@ def attend(
     scale = float32(size**-0.5)
     for i in range(count):
         row = (first + i) // group
-        address = _head_of(state, bias, row, head * group + (first + i) % group)
+        address = _head_of(state, weights, row, head * group + (first + i) % group)
         _rotate(state, address, batch.start + ints(state.depths)[row])
         query, scaled = floats(address), floats(queries + i * width)
         for d in range(size):
@@ -144,13 +151,15 @@ def attend(
     for panel in range(panels):
         at, out = keys + panel * key_bytes, scores + 4 * PANEL * panel
         ahead = at + key_bytes if panel + 1 < panels else values
-        multiply_float32(count, queries, width, at, size, out, pitch, 0, ahead)
+        multiply(state.multiply_float32, count, queries, width, at, size, out, pitch, 0, ahead)
     for i in range(count):
         row = (first + i) // group
         floats(shares)[i] = _softmax(state, batch, row, scores + i * pitch, panels * PANEL)
     for panel in range(_value_panels(state)):
         at, out = values + 4 * PANEL * state.length * panel, mixed + 4 * PANEL * panel
-        multiply_float32(count, scores, pitch, at, seen, out, width, 0, at + key_bytes)
+        multiply(
+            state.multiply_float32, count, scores, pitch, at, seen, out, width, 0, at + key_bytes
+        )
 
     for i in range(count):
         row, query_head = (first + i) // group, head * group + (first + i) % group

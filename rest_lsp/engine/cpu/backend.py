@@ -10,17 +10,18 @@ from typing import Any
 import numpy as np
 
 from rest_lsp.engine.backend import MAX_ROWS, TOP_K, Verdict
-from rest_lsp.engine.checkpoint import as_float32
+from rest_lsp.engine.checkpoint import Checkpoint
+from rest_lsp.engine.cpu.encodings import ENCODINGS, PANEL
 from rest_lsp.engine.cpu.forward import COUNTER_BYTES, HEAD_PHASES, LAYER_PHASES, compact, forward
 from rest_lsp.engine.cpu.machine import AVX512
-from rest_lsp.engine.cpu.packing import Array, aligned_zeros, padded
+from rest_lsp.engine.cpu.packing import aligned_zeros, padded
 from rest_lsp.engine.cpu.records import BATCH, STATE
-from rest_lsp.engine.cpu.tiles import PANEL, TILE_ROWS
+from rest_lsp.engine.cpu.tiles import TILE_ROWS, multiplier
 from rest_lsp.engine.cpu.weights import PackedWeights
+from rest_lsp.engine.quantized import Array
 from rest_lsp.engine.sampling import Sampling
 from rest_lsp.engine.shape import Shape
 from rest_lsp.engine.tree import Floats, Tree
-from rest_lsp.errors import UserError
 from rest_lsp.models.hardware import cores
 from rest_lsp.progress import Progress
 from rest_lsp.settings import Settings
@@ -39,13 +40,9 @@ class CpuBackend:
         *(24, MAX_ROWS),
     )
 
-    def __init__(self, folder: Path, shape: Shape, settings: Settings, progress: Progress) -> None:
-        if settings.quantize == "int4":
-            raise UserError("int4 needs an NVIDIA GPU. On a CPU, set quantize to int8 or none.")
+    def __init__(self, path: Path, shape: Shape, settings: Settings, progress: Progress) -> None:
         self._shape = shape
-        self._weights = PackedWeights(
-            folder, shape, int8=settings.quantize == "int8", progress=progress
-        )
+        self._weights = PackedWeights(Checkpoint(path), shape, settings.quantize, progress)
         self._threads = min(settings.threads, cores()) or min(cores(), _MOST_THREADS)
         self.description = f"cpu, {self._weights.kind_name}, {self._threads} threads"
 
@@ -108,8 +105,9 @@ class CpuBackend:
             raise ValueError(f"a pass cannot have {rows} rows")
         if not 0 <= start <= self.max_length - rows:
             raise ValueError("the pass would run past the cache")
-        buffers["residual"][:rows, : self._shape.hidden] = as_float32(
-            self._weights.embeddings[tree.tokens]
+        embedded = self._weights.embedding.rows(tree.tokens)
+        np.multiply(
+            embedded, self._shape.embedding_scale, buffers["residual"][:rows, : embedded.shape[1]]
         )
         buffers["parents"][:rows] = tree.parents
         buffers["depths"][:rows] = tree.depths()
@@ -143,7 +141,8 @@ class CpuBackend:
 
     def _allocate_buffers(self) -> None:
         shape, rows, length = self._shape, self.prefill_chunk, padded(self.max_length)
-        qkv = (shape.heads + 2 * shape.kv_heads) * shape.head_dim
+        queries, keys = shape.heads * shape.head_dim, shape.kv_heads * shape.head_dim
+        qkv = padded(queries) + 2 * padded(keys)
         # An odd number of cache lines, so that a tile's rows fall in different cache sets.
         stride = padded(max(shape.hidden, shape.intermediate, qkv)) + 16
         attention = TILE_ROWS * (length + 2 * self._value_panels * PANEL + 32)
@@ -163,6 +162,8 @@ class CpuBackend:
         values |= {name: array.ctypes.data for name, array in self._buffers.items()}
         values |= {"length": length, "threads": self._threads, "stride": stride}
         values |= {"logits_stride": padded(shape.vocab) + 16, "scratch_bytes": 4 * scratch}
+        values |= {"query_padding": padded(queries) - queries, "key_padding": padded(keys) - keys}
+        values["multiply_float32"] = multiplier(ENCODINGS["F32"])
         self._state = np.array([tuple(values[name] for name in STATE.names or ())], STATE)
         phases = shape.layers * LAYER_PHASES + HEAD_PHASES
         self._counter_bytes = (phases * (self._threads + 1) + 1) * COUNTER_BYTES

@@ -10,8 +10,9 @@ from typing import Any
 from rest_lsp.engine.backend import TOP_K
 from rest_lsp.engine.compiling import entry_point, kernel
 from rest_lsp.engine.cpu import attention, steps
-from rest_lsp.engine.cpu.machine import atomic_load, fetch_add, pause, yield_core
-from rest_lsp.engine.cpu.tiles import PANEL, TILE_ROWS
+from rest_lsp.engine.cpu.encodings import PANEL
+from rest_lsp.engine.cpu.machine import atomic_load, fetch_add, longs, pause, yield_core
+from rest_lsp.engine.cpu.tiles import TILE_ROWS, multiply
 
 LAYER_PHASES, HEAD_PHASES = 10, 3
 NORM, QKV, WRITE_KV, ATTEND, QUANTIZE_ATTENDED, OUT = range(6)
@@ -50,7 +51,7 @@ def _task_count(state: Any, batch: Any, layer: Any, phase: int) -> int:
         return state.kv_heads * _query_blocks(state, batch)
     if phase == RANK:
         return batch.rows
-    return row_blocks if phase in _NORMS or steps.takes_int8_rows(matrix) else 0
+    return row_blocks if phase in _NORMS or matrix.takes_int8_rows else 0
 
 
 @kernel()
@@ -70,27 +71,34 @@ def _prepare_rows(state: Any, batch: Any, layer: Any, phase: int, task: int) -> 
         at = 4 * state.stride * row
         if phase in _NORMS:
             steps.rms_norm(state.residual + at, norm, source + at, state.hidden, state.norm_eps)
-        if steps.takes_int8_rows(matrix):
+        if matrix.takes_int8_rows:
             steps.quantize_row(source + at, state.quantized + at, matrix.depth)
 
 
 @kernel()
-def _multiply(
+def _panel(matrix: Any, number: int) -> Any:
+    """Its address, its function, and whether that takes int8 rows."""
+    return longs(matrix.table + 24 * number)
+
+
+@kernel()
+def _matmul(
     state: Any, rows: int, matrix: Any, phase: int, task: int, ahead: int, scratch: int
 ) -> None:
-    x = state.quantized if steps.takes_int8_rows(matrix) else _input_of(state, phase)
-    stride, column = 4 * state.stride, 4 * PANEL * task
+    stride, column, width = 4 * state.stride, 4 * PANEL * task, 2 if phase == GATE_UP else 1
+    out, pitch = (state.qkv if phase == QKV else state.residual) + column, stride
     if phase == GATE_UP:
-        up, pitch = matrix.address + (2 * task + 1) * matrix.panel_bytes, 8 * PANEL
-        steps.matmul(matrix, 2 * task, up, rows, x, stride, scratch, pitch, 0)
-        steps.matmul(matrix, 2 * task + 1, ahead, rows, x, stride, scratch + 4 * PANEL, pitch, 0)
-        steps.swiglu(scratch, rows, state.activated + column, stride)
+        out, pitch = scratch, 8 * PANEL
     elif phase == HEAD:
-        pitch = 4 * state.logits_stride
-        steps.matmul(matrix, task, ahead, rows, x, stride, state.logits + column, pitch, 0)
-    else:
-        out = state.qkv if phase == QKV else state.residual
-        steps.matmul(matrix, task, ahead, rows, x, stride, out + column, stride, int(phase != QKV))
+        out, pitch = state.logits + column, 4 * state.logits_stride
+    for i in range(width):
+        panel, add = _panel(matrix, width * task + i), int(phase in (OUT, DOWN))
+        x = state.quantized if panel[2] else _input_of(state, phase)
+        after = ahead if i + 1 == width else _panel(matrix, width * task + 1)[0]
+        at = out + 4 * PANEL * i
+        multiply(panel[1], rows, x, stride, panel[0], matrix.depth, at, pitch, add, after)
+    if phase == GATE_UP:
+        steps.swiglu(scratch, rows, state.activated + column, stride)
 
 
 @kernel()
@@ -100,12 +108,11 @@ def _next_weights(
     """What a thread will read after this task: its next panel, or its share of the next matrix."""
     if task + 1 < end or phase == HEAD:
         matrix = _matrix(state, layers[index], phase)
-        return matrix.address + (task + 1) * (2 if phase == GATE_UP else 1) * matrix.panel_bytes
+        return _panel(matrix, (task + 1) * (2 if phase == GATE_UP else 1))[0]
     within = phase != DOWN or index + 1 == state.layers
     matrix = _matrix(state, layers[index], phase + 1) if within else layers[index + 1].qkv
     width = 2 if phase == OUT else 1
-    first = matrix.panels // width * thread // state.threads * width
-    return matrix.address + first * matrix.panel_bytes
+    return _panel(matrix, matrix.panels // width * thread // state.threads * width)[0]
 
 
 @kernel()
@@ -115,16 +122,16 @@ def _run_task(
     layer, scratch = layers[index], state.scratch + thread * state.scratch_bytes
     if phase in _PRODUCTS:
         ahead = _next_weights(state, layers, index, phase, task, end, thread)
-        _multiply(state, batch.rows, _matrix(state, layer, phase), phase, task, ahead, scratch)
+        _matmul(state, batch.rows, _matrix(state, layer, phase), phase, task, ahead, scratch)
     elif phase == WRITE_KV:
         blocks = (batch.rows + _ROWS_A_TASK - 1) // _ROWS_A_TASK
         first = task % blocks * _ROWS_A_TASK
         last = min(batch.rows, first + _ROWS_A_TASK)
-        attention.write_kv(state, batch, index, layer.qkv_bias, task // blocks, first, last)
+        attention.write_kv(state, batch, index, layer, task // blocks, first, last)
     elif phase == ATTEND:
         blocks, queries = _query_blocks(state, batch), batch.rows * state.heads // state.kv_heads
         first, last = queries * (task % blocks) // blocks, queries * (task % blocks + 1) // blocks
-        attention.attend(state, batch, index, layer.qkv_bias, task // blocks, first, last, scratch)
+        attention.attend(state, batch, index, layer, task // blocks, first, last, scratch)
     elif phase == RANK:
         logits, top = state.logits + 4 * state.logits_stride * task, 4 * TOP_K * task
         steps.top_k(logits, state.vocab, state.top_ids + top, state.top_probabilities + top)

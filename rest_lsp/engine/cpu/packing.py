@@ -1,24 +1,23 @@
 """Lays weight matrices out in the order that the tiles read them."""
 
 import math
+from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from rest_lsp.engine.checkpoint import as_float32
-from rest_lsp.engine.cpu.machine import HALF_FLOATS
-from rest_lsp.engine.cpu.tiles import BFLOAT16, FLOAT16, FLOAT32, GROUP, GROUP_BYTES, INT8, PANEL
+from rest_lsp.engine.cpu.encodings import ENCODINGS, PANEL
+from rest_lsp.engine.cpu.tiles import multiplier
+from rest_lsp.engine.quantized import FLOAT_TYPES, GROUP, Array, Weight, round_groups, split_blocks
+from rest_lsp.engine.tree import Floats, Ids
 
-Array = NDArray[Any]
-
-KIND_NAMES = {FLOAT32: "float32", FLOAT16: "float16", BFLOAT16: "bfloat16", INT8: "int8"}
-_KIND_OF_TYPE = {"uint16": BFLOAT16, "float16": FLOAT16 if HALF_FLOATS else FLOAT32}
-_SLICE_ROWS = 4096  # bounds the float32 copy made while packing
+_SLICE_VALUES = 1 << 18  # so that the copies made while packing stay in the processor's cache
+_QUADS = range(GROUP // 4)
 
 
 def padded(size: int) -> int:
-    """Whole panels, and whole int8 groups."""
+    """Whole panels, and whole groups."""
     return -(-size // GROUP) * GROUP
 
 
@@ -29,55 +28,70 @@ def aligned_zeros(shape: tuple[int, ...], dtype: Any = np.float32) -> Array:
     return raw[-raw.ctypes.data % 64 :][:size].view(dtype).reshape(shape)
 
 
-def exact_kind(weight: Array) -> int:
-    """The smallest kind that holds a checkpoint's tensor without rounding."""
-    return _KIND_OF_TYPE.get(weight.dtype.name, FLOAT32)
+class PackedMatrix:
+    """[outputs, inputs] as [panels, steps]. `rounded` is the type that floats are quantized to."""
 
+    def __init__(
+        self,
+        weight: Weight,
+        rounded: str | None = None,
+        allocate: Callable[[tuple[int, ...], Any], Array] = aligned_zeros,
+    ) -> None:
+        self.dtype = rounded if rounded and weight.dtype in FLOAT_TYPES else weight.dtype
+        self.encoding = ENCODINGS[self.dtype]
+        self.depth = padded(weight.columns)
+        shape = (padded(len(weight)) // PANEL, self.depth // self.encoding.inputs)
+        self.panels = allocate(shape, self.encoding.step)
+        rows = padded(_SLICE_VALUES // self.depth + 1)
+        for first in range(0, len(weight), rows):
+            self._pack(weight[first : first + rows], self.panels[first // PANEL :][: rows // PANEL])
 
-def panel_bytes(kind: int, inputs: int) -> int:
-    if kind == INT8:
-        return padded(inputs) // GROUP * GROUP_BYTES
-    return padded(inputs) * PANEL * (4 if kind == FLOAT32 else 2)
+    def table(self) -> Array:
+        """For each panel: its address, its `multiply`, and whether that takes int8 rows."""
+        table = np.empty((len(self.panels), 3), np.int64)
+        table[:, 0] = self.panels.ctypes.data + self.panels.strides[0] * np.arange(len(table))
+        table[:, 1:] = multiplier(self.encoding), bool(self.encoding.scales)
+        return table
 
+    def rows(self, indices: Ids) -> Floats:
+        """[len(indices), depth]. An embedding that is also the head is held only once this way."""
+        encoding, (panel, lane) = self.encoding, np.divmod(indices, PANEL)
+        words = np.ascontiguousarray(self.panels["words"][panel, ..., lane])
+        if not encoding.scales:
+            return Weight(self.dtype, words.view(FLOAT_TYPES[self.dtype])).float32()
+        quads = np.zeros((*words.shape[:2], len(_QUADS)), np.uint32)
+        for word, shift, width, place in self._fields:
+            quads |= (words[..., word] >> shift & 0x01010101 * ((1 << width) - 1)) << place
+        codes = quads.view(np.uint8).reshape(*words.shape[:2], encoding.scales, -1)
+        factors = self.panels["factors"][panel, ..., lane].astype(np.float32)[..., None]
+        values = (codes - np.float32(encoding.zero)) * factors[:, :, : encoding.scales]
+        if encoding.has_offset:
+            values += factors[:, :, 1:]
+        return values.reshape(len(indices), -1)
 
-def packed_bytes(kind: int, outputs: int, inputs: int) -> int:
-    return padded(outputs) // PANEL * panel_bytes(kind, inputs)
+    @cached_property
+    def _fields(self) -> Array:
+        """[fields of a code, 4, quads]."""
+        return np.array([self.encoding.fields(q) for q in _QUADS], np.uint32).transpose(1, 2, 0)
 
+    def _pack(self, weight: Weight, into: Array) -> None:
+        missing = (0, len(into) * PANEL - len(weight)), (0, self.depth - weight.columns)
+        if missing != ((0, 0), (0, 0)):
+            weight = Weight(weight.dtype, np.pad(weight.data, missing))
 
-def pad_rows(weight: Array) -> Array:
-    missing = padded(len(weight)) - len(weight)
-    return np.pad(weight, ((0, missing), (0, 0))) if missing else weight
+        def by_lane(values: Array) -> Array:
+            return np.moveaxis(values.reshape(len(into), PANEL, *values.shape[1:]), 1, -1)
 
-
-def interleave(gate_and_up: list[Array]) -> Array:
-    """Alternates panels, so that one task has both factors of its activations."""
-    panels = [pad_rows(weight).reshape(-1, PANEL, weight.shape[1]) for weight in gate_and_up]
-    return np.stack(panels, axis=1).reshape(-1, gate_and_up[0].shape[1])
-
-
-def pack(weight: Array, kind: int, into: Array) -> None:
-    """Writes [outputs, inputs] into `packed_bytes` bytes."""
-    inputs = weight.shape[1]
-    panels = into.reshape(-1, panel_bytes(kind, inputs))
-    for first in range(0, len(weight), _SLICE_ROWS):
-        rows = pad_rows(weight[first : first + _SLICE_ROWS])
-        if inputs != padded(inputs):
-            rows = np.pad(rows, ((0, 0), (0, padded(inputs) - inputs)))
-        target = panels[first // PANEL :][: len(rows) // PANEL]
-        if kind == INT8:
-            _pack_int8(as_float32(rows), target)
-            continue
-        lanes = as_float32(rows) if kind == FLOAT32 else rows
-        lanes = lanes.view(np.uint32) if kind == BFLOAT16 else lanes
-        by_input = lanes.reshape(len(target), PANEL, -1).transpose(0, 2, 1)
-        target.view(lanes.dtype).reshape(by_input.shape)[...] = by_input
-
-
-def _pack_int8(rows: Array, target: Array) -> None:
-    groups = rows.reshape(len(target), PANEL, -1, GROUP).transpose(0, 2, 1, 3)
-    scales = np.ascontiguousarray(np.abs(groups).max(axis=-1) / 127)
-    codes = (np.rint(groups / np.maximum(scales, 1e-30)[..., None]) + 128).astype(np.uint8, "C")
-    quads = np.ascontiguousarray(codes.view(np.uint32).transpose(0, 1, 3, 2))
-    blocks = target.reshape(len(target), -1, GROUP_BYTES)
-    blocks[..., : PANEL * GROUP] = quads.view(np.uint8).reshape(*blocks.shape[:2], -1)
-    blocks[..., PANEL * GROUP :] = scales.view(np.uint8)
+        if not self.encoding.scales:
+            into["words"] = by_lane(weight.data.view(into["words"].dtype))
+            return
+        if weight.dtype in FLOAT_TYPES:
+            codes, factors = round_groups(weight.float32(), self.encoding.bits)
+        else:
+            codes, factors = split_blocks(weight)
+        quads = np.ascontiguousarray(np.moveaxis(by_lane(codes.view(np.uint32)), 2, 0))
+        words = np.zeros((self.encoding.bits, *quads.shape[1:]), np.uint32)
+        for quad in _QUADS:
+            for word, shift, width, place in self.encoding.fields(quad):
+                words[word] |= (quads[quad] >> place & 0x01010101 * (2**width - 1)) << shift
+        into["words"], into["factors"] = np.moveaxis(words, 0, 2), by_lane(factors)

@@ -7,18 +7,20 @@ def _record(integers: str, **others: object) -> np.dtype:
     return np.dtype([*((name, np.int64) for name in integers.split()), *others.items()], align=True)
 
 
-MATRIX = _record("address kind panels panel_bytes depth")
+MATRIX = _record("table panels depth takes_int8_rows")
+"""`table` is the address of `PackedMatrix.table`."""
 
 LAYER = _record(
-    "attention_norm mlp_norm qkv_bias", qkv=MATRIX, out=MATRIX, gate_up=MATRIX, down=MATRIX
+    "attention_norm mlp_norm qkv_bias qk_norm", qkv=MATRIX, out=MATRIX, gate_up=MATRIX, down=MATRIX
 )
 
 STATE = _record(
     # Sizes. Activation buffers are float32 [rows, stride].
     "vocab hidden layers heads kv_heads head_dim length threads stride logits_stride "
+    "query_padding key_padding "
     # Addresses.
     "residual normed qkv attended activated quantized logits scratch scratch_bytes "
-    "cosines sines top_ids top_probabilities parents depths final_norm",
+    "cosines sines top_ids top_probabilities parents depths final_norm multiply_float32",
     head=MATRIX,
     norm_eps=np.float64,
 )

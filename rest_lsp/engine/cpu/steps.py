@@ -6,33 +6,12 @@ from numba import float32, int32
 
 from rest_lsp.engine.backend import TOP_K
 from rest_lsp.engine.compiling import kernel
-from rest_lsp.engine.cpu import tiles
+from rest_lsp.engine.cpu import encodings
+from rest_lsp.engine.cpu.encodings import INPUT_GROUP_BYTES, PANEL
 from rest_lsp.engine.cpu.machine import exp, floats, ints, larger, nearest, octets
-from rest_lsp.engine.cpu.tiles import GROUP, INPUT_GROUP_BYTES, INT8, INTEGER_INPUTS, PANEL
+from rest_lsp.engine.quantized import GROUP
 
 _BLOCK = 128  # logits skipped at once when none of them can be among the likeliest
-
-
-@kernel()
-def takes_int8_rows(matrix: Any) -> bool:
-    return INTEGER_INPUTS and matrix.kind == INT8
-
-
-@kernel()
-def matmul(
-    matrix: Any, panel: int, ahead: int,
-    rows: int, x: int, stride: int, out: int, pitch: int, add: int,
-) -> None:  # fmt: skip
-    """`stride` and `pitch` are the bytes between rows of `x` and of `out`."""
-    weights, depth = matrix.address + panel * matrix.panel_bytes, matrix.depth
-    if matrix.kind == tiles.BFLOAT16:
-        tiles.multiply_bfloat16(rows, x, stride, weights, depth, out, pitch, add, ahead)
-    elif matrix.kind == INT8:
-        tiles.multiply_int8(rows, x, stride, weights, depth, out, pitch, add, ahead)
-    elif matrix.kind == tiles.FLOAT16:
-        tiles.multiply_float16(rows, x, stride, weights, depth, out, pitch, add, ahead)
-    else:
-        tiles.multiply_float32(rows, x, stride, weights, depth, out, pitch, add, ahead)
 
 
 @kernel(fastmath={"reassoc", "contract"})
@@ -61,15 +40,17 @@ def quantize_row(source: int, target: int, size: int) -> None:
         peak_bits = int32(1 << 24)
         for i in range(GROUP):
             peak_bits = max(peak_bits, int32(bits[i] & 0x7FFFFFFF))
-        ints(address + GROUP)[0] = peak_bits
-        scale = floats(address + GROUP)[0] / float32(127)
-        inverse, total, codes = float32(1) / scale, int32(0), octets(address)
+        ints(address + encodings.INPUT_SCALE)[0] = peak_bits
+        scale = floats(address + encodings.INPUT_SCALE)[0] / float32(127)
+        inverse, total, half, codes = float32(1) / scale, int32(0), int32(0), octets(address)
         for i in range(GROUP):
             code = nearest(x[i] * inverse)
             codes[i] = code
-            total = int32(total + code)
-        floats(address + GROUP)[0] = scale
-        ints(address + GROUP)[1] = -128 * total
+            total, half = int32(total + code), int32(half + code * int32(i < GROUP // 2))
+        floats(address + encodings.INPUT_SCALE)[0] = scale
+        floats(address + encodings.INPUT_SUM)[0] = scale * float32(total)
+        ints(address + encodings.INPUT_NEGATED_SUM)[0] = -total
+        ints(address + encodings.INPUT_NEGATED_HALF)[0] = -half
 
 
 @kernel()

@@ -6,45 +6,27 @@ costs one stream over the weights, as one token does. Each sum is taken in the s
 the row count, which makes a row's result independent of the other rows, bit for bit.
 """
 
-from collections.abc import Callable
+from functools import cache, partial
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import cfunc, types
 from numba.core import cgutils
+from numba.extending import intrinsic
 
-from rest_lsp.engine.compiling import kernel
-from rest_lsp.engine.cpu.machine import (
-    AVX2,
-    AVX512,
-    F32,
-    HALF_FLOATS,
-    I32,
-    I64,
-    VNNI,
-    call,
-    operation,
-)
+from rest_lsp.engine.compiling import cached
+from rest_lsp.engine.cpu import encodings
+from rest_lsp.engine.cpu.dots import DotProduct
+from rest_lsp.engine.cpu.encodings import ENCODINGS, INPUT_GROUP_BYTES, PANEL, Encoding
+from rest_lsp.engine.cpu.machine import AVX512, F32, HALF_FLOATS, I32, I64, VNNI, call, operation
+from rest_lsp.engine.quantized import GROUP
 
-# 24 of AVX-512's 32 registers hold sums, and 12 of AVX2's 16.
-PANEL, TILE_ROWS = (32, 12) if AVX512 else (16, 6)
-
-FLOAT32, FLOAT16, BFLOAT16, INT8 = range(4)
-
-GROUP = 32
-"""int8 values share a scale in groups of this many inputs."""
-GROUP_BYTES = PANEL * (GROUP + 4)
-"""A group in a panel: [GROUP / 4, PANEL, 4] weights plus 128, then PANEL float32 scales."""
-INPUT_GROUP_BYTES = GROUP + 8
-"""A group in an int8 input row: the values, their float32 scale, and -128 times their sum."""
-
-INTEGER_INPUTS = AVX2
-"""Whether int8 weights take int8 input rows. Other processors convert the weights to floats."""
-
+TILE_ROWS = 12 if AVX512 else 6  # 24 of AVX-512's 32 registers hold sums, and 12 of AVX2's 16
 # These need registers beside their sums: to split pairs of weights, and for integer sums.
 _BFLOAT16_ROWS = TILE_ROWS if AVX512 else 5
-_INT8_ROWS = 6 if VNNI else 4
+_INTEGER_ROWS = 6 if VNNI and AVX512 else 4
 
+_ENCODINGS = tuple(dict.fromkeys(ENCODINGS.values()))
 _FLOATS, _INTS = ir.VectorType(F32, PANEL), ir.VectorType(I32, PANEL)
 _LINE = 64
 
@@ -52,8 +34,8 @@ _LINE = 64
 class _Tile:
     """Emits one loop: out[rows, PANEL] (+)= x[rows, depth] @ panel[depth, PANEL]."""
 
-    def __init__(self, builder: Any, rows: int, x: Any, x_stride: Any) -> None:
-        self.b = builder
+    def __init__(self, builder: Any, encoding: Encoding, rows: int, x: Any, x_stride: Any) -> None:
+        self.b, self.encoding = builder, encoding
         self.inputs = [builder.add(x, builder.mul(x_stride, I64(row))) for row in range(rows)]
         self.sums = [cgutils.alloca_once(builder, _FLOATS) for _ in range(rows)]
         for total in self.sums:
@@ -63,6 +45,15 @@ class _Tile:
         offset = I64(offset) if isinstance(offset, int) else offset
         base = self.b.inttoptr(address, ir.IntType(8).as_pointer())
         return self.b.load(self.b.bitcast(self.b.gep(base, [offset]), kind.as_pointer()), align=1)
+
+    def load_float16(self, address: Any, offset: int = 0) -> Any:
+        b = self.b
+        if HALF_FLOATS:
+            return b.fpext(self.load(ir.VectorType(ir.HalfType(), PANEL), address, offset), _FLOATS)
+        # Without the instruction, the bits move into place and a product corrects the exponent.
+        bits = b.sext(self.load(ir.VectorType(ir.IntType(16), PANEL), address, offset), _INTS)
+        moved = b.and_(b.shl(bits, _INTS(13)), _INTS(0x8FFFFFFF - 2**32))
+        return b.fmul(b.bitcast(moved, _FLOATS), _FLOATS(2.0**112))
 
     def spread(self, value: Any) -> Any:
         vector = ir.VectorType(value.type, PANEL)(ir.Undefined)
@@ -84,9 +75,7 @@ class _Tile:
         self.add_column(self.load(_FLOATS, w), step)
 
     def float16_step(self, w: Any, step: Any) -> None:
-        self.add_column(
-            self.b.fpext(self.load(ir.VectorType(ir.HalfType(), PANEL), w), _FLOATS), step
-        )
+        self.add_column(self.load_float16(w), step)
 
     def bfloat16_step(self, w: Any, step: Any) -> None:
         # A bfloat16 is the top half of a float32, so a lane holds two inputs' weights.
@@ -94,45 +83,41 @@ class _Tile:
         self.add_column(b.bitcast(b.shl(pairs, _INTS(16)), _FLOATS), column)
         self.add_column(b.bitcast(b.and_(pairs, _INTS(-65536)), _FLOATS), b.add(column, I64(1)))
 
-    def int8_float_step(self, w: Any, step: Any) -> None:
-        b, scales = self.b, self.load(_FLOATS, w, PANEL * GROUP)
-        with cgutils.for_range(b, I64(GROUP // 4)) as quad:
-            quads = self.load(_INTS, w, b.mul(quad.index, I64(4 * PANEL)))
-            quads = b.xor(quads, _INTS(0x80808080 - 2**32))
-            column = b.add(b.mul(step, I64(GROUP)), b.mul(quad.index, I64(4)))
-            for byte in range(4):
-                signed = b.ashr(b.shl(quads, _INTS(24 - 8 * byte)), _INTS(24))
-                self.add_column(b.fmul(b.sitofp(signed, _FLOATS), scales), b.add(column, I64(byte)))
-
-    def int8_integer_step(self, w: Any, step: Any) -> None:
-        b = self.b
+    def integer_step(self, w: Any, step: Any) -> None:
+        b, encoding = self.b, self.encoding
         groups = [b.add(address, b.mul(step, I64(INPUT_GROUP_BYTES))) for address in self.inputs]
-        # VNNI wants unsigned weights; the start value takes their offset back out.
-        starts = (self.load(I32, group, GROUP + 4) if VNNI else I32(0) for group in groups)
-        dots = [self.spread(start) for start in starts]
-        for quad in range(GROUP // 4):
-            weights = self.load(_INTS, w, quad * 4 * PANEL)
+        factors, quads = 4 * PANEL * encoding.bits, GROUP // 4 // encoding.scales
+        for part in range(encoding.scales):
+            sums = (self.spread(self.negated_sum(group, part)) for group in groups)
+            dots = [DotProduct(b, encoding.bits, encoding.zero, each) for each in sums]
+            for quad in range(part * quads, (part + 1) * quads):
+                codes = self.load_codes(w, quad)
+                for dot, group in zip(dots, groups, strict=True):
+                    dot.add(codes, self.spread(self.load(I32, group, 4 * quad)))
+            scales = self.load_float16(w, factors + 2 * PANEL * part)
             for row, group in enumerate(groups):
-                dots[row] = self._dot(
-                    dots[row], weights, self.spread(self.load(I32, group, 4 * quad))
-                )
-        scales = self.load(_FLOATS, w, PANEL * GROUP)
-        for row, group in enumerate(groups):
-            both = b.fmul(scales, self.spread(self.load(F32, group, GROUP)))
-            self.add_product(row, b.sitofp(dots[row], _FLOATS), both)
+                both = b.fmul(scales, self.spread(self.load(F32, group, encodings.INPUT_SCALE)))
+                self.add_product(row, b.sitofp(dots[row].total(), _FLOATS), both)
+        if encoding.has_offset:
+            offsets = self.load_float16(w, factors + 2 * PANEL)
+            for row, group in enumerate(groups):
+                total = self.load(F32, group, encodings.INPUT_SUM)
+                self.add_product(row, offsets, self.spread(total))
 
-    def _dot(self, *operands: Any) -> Any:
-        """total + four products of bytes in each lane, a register at a time."""
-        b, width, parts = self.b, 16 if VNNI else 8, []
-        for first in range(0, PANEL, width):
-            lanes = _lanes(first, width)
-            registers = [b.shuffle_vector(operand, operand, lanes) for operand in operands]
-            parts.append((_vnni_dot if VNNI else _avx2_dot)(b, *registers))
-        while len(parts) > 1:
-            width *= 2
-            pairs = zip(parts[::2], parts[1::2], strict=True)
-            parts = [b.shuffle_vector(*pair, _lanes(0, width)) for pair in pairs]
-        return parts[0]
+    def negated_sum(self, group: Any, part: int) -> Any:
+        """Of the inputs that meet one of the group's scales."""
+        whole = self.load(I32, group, encodings.INPUT_NEGATED_SUM)
+        half = self.load(I32, group, encodings.INPUT_NEGATED_HALF)
+        return whole if self.encoding.scales == 1 else self.b.sub(whole, half) if part else half
+
+    def load_codes(self, w: Any, quad: int) -> Any:
+        b, codes = self.b, _INTS(None)
+        for word, shift, width, place in self.encoding.fields(quad):
+            field = self.load(_INTS, w, 4 * PANEL * word)
+            field = (b.lshr if shift > place else b.shl)(field, _INTS(abs(shift - place)))
+            mask = -1 if width == 8 else 0x01010101 * (2**width - 1) << place
+            codes = b.or_(codes, b.and_(field, _INTS(mask)))
+        return codes
 
     def prefetch(self, address: Any, size: int) -> None:
         for offset in range(0, size, _LINE):
@@ -148,64 +133,72 @@ class _Tile:
             b.store(b.load(total), target, align=4)
 
 
-def _lanes(first: int, count: int) -> Any:
-    return ir.VectorType(I32, count)(list(range(first, first + count)))
+def _most_rows(encoding: Encoding) -> int:
+    if encoding.scales:
+        return _INTEGER_ROWS
+    return _BFLOAT16_ROWS if encoding.name == "bfloat16" else TILE_ROWS
 
 
-def _vnni_dot(b: Any, total: Any, weights: Any, inputs: Any) -> Any:
-    return call(b, "llvm.x86.avx512.vpdpbusd.512", total.type, total, weights, inputs)
+def _emit_tiles(b: Any, encoding: Encoding, *arguments: Any) -> None:
+    """One tile for each row count. It prefetches one of `shares` parts of a panel from `ahead`."""
+    rows, x, x_stride, panel, steps, out, out_stride, add, ahead, shares = arguments
+    size = encoding.step.itemsize
+    ahead_step = b.sdiv(I64(size), shares)
+    for count in range(1, _most_rows(encoding) + 1):
+        with b.if_then(b.icmp_signed("==", rows, I64(count))):
+            tile = _Tile(b, encoding, count, x, x_stride)
+            step = getattr(tile, "integer_step" if encoding.scales else f"{encoding.name}_step")
+            with cgutils.for_range(b, steps) as loop:
+                tile.prefetch(b.add(ahead, b.mul(loop.index, ahead_step)), size)
+                step(b.add(panel, b.mul(loop.index, I64(size))), loop.index)
+            tile.store(out, out_stride, add)
 
 
-def _avx2_dot(b: Any, total: Any, weights: Any, inputs: Any) -> Any:
-    """The same sums. A weight's sign moves to its input, so that two products fit 16 bits."""
-    octets, shorts = ir.VectorType(ir.IntType(8), 32), ir.VectorType(ir.IntType(16), 16)
-    signed = b.xor(b.bitcast(weights, octets), octets(-128))
-    sizes = call(b, "llvm.abs.v32i8", octets, signed, ir.IntType(1)(0))
-    flipped = call(b, "llvm.x86.avx2.psign.b", octets, b.bitcast(inputs, octets), signed)
-    pairs = call(b, "llvm.x86.avx2.pmadd.ub.sw", shorts, sizes, flipped)
-    total = b.add(total, call(b, "llvm.x86.avx2.pmadd.wd", total.type, pairs, shorts(1)))
-    # Empty assembly pins the sum here. LLVM would put off the additions, and run out of registers.
-    return b.asm(ir.FunctionType(total.type, [total.type]), "", "=x,0", [total], side_effect=True)
+@intrinsic(prefer_literal=True)
+def _run_tile(typing_context: Any, number: Any, arguments: Any) -> Any:
+    """The encoding is a constant, not a closure's, because numba's cache is keyed by closures."""
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        encoding = _ENCODINGS[number.literal_value]
+        _emit_tiles(builder, encoding, *cgutils.unpack_tuple(builder, values[1]))
+        return context.get_dummy_value()
+
+    return types.void(number, arguments), generate
 
 
-def _tiles(step: Callable[..., None], inputs: int, size: int, most_rows: int = TILE_ROWS) -> Any:
-    """A kernel whose loop takes `inputs` columns and `size` bytes of the panel at each step."""
-
-    @operation(types.void(*[types.int64] * 10))
-    def run(b: Any, *arguments: Any) -> None:
-        rows, x, x_stride, panel, depth, out, out_stride, add, ahead, shares = arguments
-        ahead_step = b.sdiv(I64(size), shares)
-        for count in range(1, most_rows + 1):
-            with b.if_then(b.icmp_signed("==", rows, I64(count))):
-                tile = _Tile(b, count, x, x_stride)
-                with cgutils.for_range(b, b.sdiv(depth, I64(inputs))) as loop:
-                    tile.prefetch(b.add(ahead, b.mul(loop.index, ahead_step)), size)
-                    step(tile, b.add(panel, b.mul(loop.index, I64(size))), loop.index)
-                tile.store(out, out_stride, add)
+@cache
+def _compiled(encoding: Encoding) -> Any:
+    number, most_rows = _ENCODINGS.index(encoding), _most_rows(encoding)
+    inputs, size = encoding.inputs, encoding.step.itemsize
 
     def multiply(
         rows: int, x: int, x_stride: int, panel: int, depth: int,
         out: int, out_stride: int, add: int, ahead: int,
     ) -> None:  # fmt: skip
-        """Any number of rows by one panel. Prefetches a panel's worth from `ahead`."""
-        tiles = (rows + most_rows - 1) // most_rows
+        tiles, steps = (rows + most_rows - 1) // most_rows, depth // inputs
         for tile in range(tiles):
             first = rows * tile // tiles
             count = rows * (tile + 1) // tiles - first
-            share = ahead + depth // inputs * (size // tiles) * tile
+            share = ahead + steps * (size // tiles) * tile
             source, target = x + first * x_stride, out + first * out_stride
-            run(count, source, x_stride, panel, depth, target, out_stride, add, share, tiles)
+            both = (count, source, x_stride, panel, steps, target, out_stride, add, share, tiles)
+            _run_tile(number, both)
 
-    multiply.__qualname__ = step.__name__  # numba names symbols by it
-    return kernel()(multiply)
+    multiply.__qualname__ = f"multiply_{number}"  # numba names symbols and files by it
+    signature = types.void(*[types.int64] * 9)
+    return cached(partial(cfunc, signature, error_model="numpy", _nrt=False), multiply)
 
 
-multiply_float32 = _tiles(_Tile.float32_step, 1, 4 * PANEL)
-# Without the instruction, LLVM would abort over a missing function. `packing` widens the weights.
-multiply_float16 = _tiles(_Tile.float16_step, 1, 2 * PANEL) if HALF_FLOATS else multiply_float32
-multiply_bfloat16 = _tiles(_Tile.bfloat16_step, 2, 4 * PANEL, _BFLOAT16_ROWS)
-multiply_int8 = (
-    _tiles(_Tile.int8_integer_step, GROUP, GROUP_BYTES, _INT8_ROWS)
-    if INTEGER_INPUTS
-    else _tiles(_Tile.int8_float_step, GROUP, GROUP_BYTES)
-)
+def multiplier(encoding: Encoding) -> int:
+    """The `function` of `multiply`. Only the encodings that a model has are ever compiled."""
+    return _compiled(encoding).address
+
+
+@operation(types.void(*[types.int64] * 10))
+def multiply(builder: Any, function: Any, *arguments: Any) -> None:
+    """(function, rows, x, x_stride, panel, depth, out, out_stride, add, ahead).
+
+    Any number of rows by one panel. Strides are in bytes. Prefetches a panel's worth from `ahead`.
+    """
+    kind = ir.FunctionType(cgutils.voidptr_t, [I64] * len(arguments))
+    builder.call(builder.inttoptr(function, kind.as_pointer()), arguments)

@@ -1,62 +1,85 @@
 """Loads a checkpoint into packed matrices, a tensor at a time."""
 
-from pathlib import Path
+import math
+from collections import Counter
+from typing import Any
 
 import numpy as np
 
-from rest_lsp.engine.checkpoint import Checkpoint, as_float32
-from rest_lsp.engine.cpu import packing
-from rest_lsp.engine.cpu.packing import Array
+from rest_lsp.engine.checkpoint import Checkpoint
+from rest_lsp.engine.cpu.packing import PackedMatrix, aligned_zeros, padded
 from rest_lsp.engine.cpu.records import LAYER
-from rest_lsp.engine.cpu.tiles import INT8, PANEL
+from rest_lsp.engine.quantized import Array, Weight
 from rest_lsp.engine.shape import Parts, Shape
 from rest_lsp.progress import Progress
 
 # Allocations this large get huge pages, which saves a page walk every 4 KB of the weight stream.
 _BLOCK_BYTES = 64 << 20
+# The types of the layers and of the head, which loses the most from rounding.
+_ROUNDED: dict[str, tuple[Any, Any]] = {"int8": ("Q8_0", "Q8_0"), "int4": ("Q4_0", "Q8_0")}
 
 
 class PackedWeights:
     """Holds raw addresses, which are valid as long as this object lives."""
 
-    def __init__(self, folder: Path, shape: Shape, *, int8: bool, progress: Progress) -> None:
-        self._checkpoint = Checkpoint(folder)
-        self._int8 = int8
+    def __init__(
+        self, checkpoint: Checkpoint, shape: Shape, quantize: str, progress: Progress
+    ) -> None:
+        self._checkpoint = checkpoint
         self._blocks: list[Array] = []
         self._free = np.empty(0, np.uint8)
+        self._layer_bytes = Counter[str]()
+        self._rounded, rounded_head = _ROUNDED.get(quantize, (None, None))
 
         outer = shape.outer_weights()
-        (self.embeddings,) = self._read(outer["embedding"])
         self.layers = np.zeros(shape.layers, LAYER)
         for index, layer in enumerate(self.layers):
             progress("Loading the model", index, shape.layers + 1)
             for name, parts in shape.layer_weights(index).items():
-                join = packing.interleave if name == "gate_up" else np.concatenate
-                weight = join(self._read(parts))
-                layer[name] = self._matrix(weight) if weight.ndim == 2 else self._vector(weight)
-        self.final_norm = self._vector(*self._read(outer["final_norm"]))
-        self.head = self._matrix(*self._read(outer.get("head", outer["embedding"])))
-        self.kind_name = packing.KIND_NAMES[int(self.layers[0]["qkv"]["kind"])]
+                layer[name] = self._layer_weight(name, self._read(parts))
+        final_norm = self._read(outer["final_norm"])[0].float32() * np.float32(shape.logit_scale)
+        self.final_norm = self._vector([Weight("F32", final_norm)])
+        tables = [
+            PackedMatrix(self._read(outer[name])[0], rounded_head, self._allocate)
+            for name in ("embedding", "head")
+            if name in outer
+        ]
+        self.embedding, self.head = tables[0], self._matrix(tables[-1].table(), tables[-1].depth)
+        self.kind_name = self._layer_bytes.most_common(1)[0][0]
         progress("Loading the model", shape.layers + 1, shape.layers + 1)
 
-    def _read(self, parts: Parts) -> list[Array]:
+    def _read(self, parts: Parts) -> list[Weight]:
         return [self._checkpoint.read(name, size) for name, size in parts.items()]
 
-    def _matrix(self, weight: Array) -> tuple[int, ...]:
-        kind = INT8 if self._int8 else packing.exact_kind(weight)
-        outputs, inputs = weight.shape
-        memory = self._allocate(packing.packed_bytes(kind, outputs, inputs))
-        packing.pack(weight, kind, memory)
-        panels, panel_bytes = packing.padded(outputs) // PANEL, packing.panel_bytes(kind, inputs)
-        return memory.ctypes.data, kind, panels, panel_bytes, packing.padded(inputs)
+    def _layer_weight(self, name: str, parts: list[Weight]) -> Any:
+        """Each part starts a panel, since a file may give each its own type."""
+        if parts[0].data.ndim == 1:
+            return self._vector(parts)
+        if name == "gate_up" and len(parts) == 1:
+            parts = [parts[0][: len(parts[0]) // 2], parts[0][len(parts[0]) // 2 :]]
+        packed = [PackedMatrix(part, self._rounded, self._allocate) for part in parts]
+        for part in packed:
+            self._layer_bytes[part.encoding.name] += part.panels.nbytes
+        # Gates and ups alternate, so that one task has both factors of its activations.
+        join = np.hstack if name == "gate_up" else np.vstack
+        return self._matrix(join([part.table() for part in packed]).reshape(-1, 3), packed[0].depth)
 
-    def _vector(self, values: Array) -> int:
-        self._blocks.append(as_float32(values))
+    def _matrix(self, table: Array, depth: int) -> tuple[int, ...]:
+        # The last panel too has one to prefetch.
+        self._blocks.append(np.vstack([table, table[-1:]]))
+        return self._blocks[-1].ctypes.data, len(table), depth, int(table[:, 2].any())
+
+    def _vector(self, parts: list[Weight]) -> int:
+        vectors = [
+            np.pad(part.float32(), (0, padded(part.columns) - part.columns)) for part in parts
+        ]
+        self._blocks.append(np.concatenate(vectors))
         return self._blocks[-1].ctypes.data
 
-    def _allocate(self, size: int) -> Array:
+    def _allocate(self, shape: tuple[int, ...], dtype: np.dtype) -> Array:
+        size = math.prod(shape) * dtype.itemsize
         if size > len(self._free):
-            self._free = packing.aligned_zeros((max(size, _BLOCK_BYTES),), np.uint8)
+            self._free = aligned_zeros((max(size, _BLOCK_BYTES),), np.uint8)
             self._blocks.append(self._free)
         memory, self._free = self._free[:size], self._free[size:]
-        return memory
+        return memory.view(dtype).reshape(shape)

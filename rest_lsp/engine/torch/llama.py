@@ -29,6 +29,7 @@ class Layer:
     mlp_norm: Tensor
     gate_up: Linear
     down: Linear
+    qk_norm: Tensor | None = None  # [heads + kv_heads, head_dim]
 
 
 class Llama:
@@ -38,7 +39,7 @@ class Llama:
         """Reads one layer at a time, so neither the host nor the device holds a second copy."""
         self.shape = shape
         outer = _stacked(shape.outer_weights(), read)
-        self.embedding, self.norm = outer["embedding"], outer["final_norm"]
+        self.embedding, self.norm = outer["embedding"], outer["final_norm"] * shape.logit_scale
         self.head = Linear(outer.get("head", self.embedding))
         self.device, self.dtype = self.embedding.device, self.embedding.dtype
         self.layers = []
@@ -47,6 +48,9 @@ class Llama:
             weights = _stacked(shape.layer_weights(index), read)
             qkv = linear(weights.pop("qkv"), weights.pop("qkv_bias", None))
             rest: dict[str, Any] = {n: linear(w) if w.ndim == 2 else w for n, w in weights.items()}
+            if "qk_norm" in rest:
+                queries, keys = rest["qk_norm"].chunk(2)
+                rest["qk_norm"] = torch.stack([queries] * shape.heads + [keys] * shape.kv_heads)
             self.layers.append(Layer(qkv=qkv, **rest))
             progress("Loading the model", index + 1, shape.layers)
         # With the sines signed, a rotation is x * cos + (x with its halves swapped) * sin.
@@ -56,15 +60,28 @@ class Llama:
 
     def hidden(self, tokens: Tensor, attend: Attend) -> Tensor:
         x = functional.embedding(tokens, self.embedding)  # [rows, hidden]
+        if self.shape.embedding_scale != 1:
+            x *= self.shape.embedding_scale
         for index, layer in enumerate(self.layers):
             qkv = layer.qkv(self._normed(x, layer.attention_norm))
+            if layer.qk_norm is not None:
+                dim = self.shape.head_dim
+                heads = qkv.unflatten(1, (-1, dim))[:, : len(layer.qk_norm)]
+                torch.mul(
+                    functional.rms_norm(heads, (dim,), None, self.shape.norm_eps),
+                    layer.qk_norm,
+                    out=heads,
+                )
             layer.out.add_to(x, attend(index, qkv))
             gate, up = layer.gate_up(self._normed(x, layer.mlp_norm)).chunk(2, dim=-1)
             layer.down.add_to(x, functional.silu(gate) * up)
         return x
 
     def logits(self, hidden: Tensor) -> Tensor:
-        return self.head(self._normed(hidden, self.norm))
+        return self.head(self.final_norm(hidden))
+
+    def final_norm(self, hidden: Tensor) -> Tensor:
+        return self._normed(hidden, self.norm)
 
     def _normed(self, x: Tensor, weight: Tensor) -> Tensor:
         return functional.rms_norm(x, weight.shape, weight, self.shape.norm_eps)

@@ -3,11 +3,11 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import numpy as np
 import torch
 
 from rest_lsp.engine.backend import Backend
 from rest_lsp.engine.checkpoint import Checkpoint
+from rest_lsp.engine.quantized import FLOAT_TYPES
 from rest_lsp.engine.shape import Shape
 from rest_lsp.engine.torch.backend import TorchBackend
 from rest_lsp.engine.torch.device import dtype_for, free_bytes, open_device, release, running
@@ -31,7 +31,7 @@ def load_backend(model: "Model", settings: "Settings", progress: Progress = sile
     if settings.quantize == "int8" or (settings.quantize == "int4" and not quantizable):
         raise UserError(
             f"{model.name} cannot run as {settings.quantize} on {device}: Llama-shaped models "
-            "have int8 on a CPU and int4 on CUDA. Set quantize to auto."
+            "have int8 and int4 on a CPU, and int4 on CUDA. Set quantize to auto."
         )
     if shape is None:
         from rest_lsp.engine.torch.generic import TransformersBackend
@@ -42,7 +42,7 @@ def load_backend(model: "Model", settings: "Settings", progress: Progress = sile
 
     quantize = settings.quantize if quantizable else "none"
     plan = plan_memory(shape, dtype.itemsize, free_bytes(device), quantize)
-    return build_backend(shape, checkpoint_reader(model.folder, device, dtype), plan, progress)
+    return build_backend(shape, checkpoint_reader(model.path, device, dtype), plan, progress)
 
 
 @running()
@@ -58,13 +58,14 @@ def build_backend(
     return backend
 
 
-def checkpoint_reader(folder: Path, device: torch.device, dtype: torch.dtype) -> ReadWeight:
-    checkpoint = Checkpoint(folder)
+def checkpoint_reader(path: Path, device: torch.device, dtype: torch.dtype) -> ReadWeight:
+    """Quantized weights become floats, which the memory plan may then round to its own 4 bits."""
+    checkpoint = Checkpoint(path)
 
     def read(name: str, shape: tuple[int, ...]) -> torch.Tensor:
-        stored = checkpoint.read(name, shape)
-        tensor = torch.from_numpy(stored)
-        if stored.dtype == np.uint16:
+        weight = checkpoint.read(name, shape)
+        tensor = torch.from_numpy(weight.data if weight.dtype in FLOAT_TYPES else weight.float32())
+        if weight.dtype == "BF16":
             tensor = tensor.view(torch.bfloat16)
         return tensor.to(device).to(dtype)
 
