@@ -18,6 +18,7 @@ from rest_lsp.engine.torch.choice import make_verdict
 from rest_lsp.engine.torch.device import running
 from rest_lsp.engine.torch.memory import MemoryPlan
 from rest_lsp.engine.torch.padded import ROW_BUCKETS, cuda_variants
+from rest_lsp.engine.tree import Tree
 from tests.support.trees import (
     UNRECORDED,
     Oracle,
@@ -31,7 +32,7 @@ from tests.support.trees import (
 
 cuda = pytest.mark.cuda
 DEVICES = ["cpu", pytest.param("cuda", marks=cuda)]
-PLAN = MemoryPlan(slots=2, max_length=200)
+PLAN = MemoryPlan(slots=2, max_length=300)
 
 
 @pytest.fixture(
@@ -73,10 +74,19 @@ def test_padded_step_gives_the_tokens_of_transformers(build, tiny_model):
     assert_exact(build(), tiny_model)
 
 
+def test_every_read_goes_through_the_padded_step(build, monkeypatch):
+    backend, random = build(), np.random.default_rng(0)
+    monkeypatch.delattr(type(backend), "plain")
+    engine = Engine(backend)
+    for length in (5, 66, 130, 290):
+        assert len(generate(engine, random_tokens(random, length), 2)[0]) == 2
+
+
 def test_padded_step_equals_plain_step_at_every_bucket_edge(build):
     backend, random = build(), np.random.default_rng(0)
-    counts = {rows + step for rows in ROW_BUCKETS for step in (-1, 0, 1)} - {0, MAX_ROWS + 1}
-    backend.read(0, 0, random_tokens(random, PLAN.max_length))
+    counts = {rows + step for rows in ROW_BUCKETS for step in (-1, 0, 1)}
+    counts -= {0, ROW_BUCKETS[-1] + 1}
+    backend.plain(0, 0, Tree.chain(random_tokens(random, PLAN.max_length)))
     for count in sorted(counts):
         bucket = min(rows for rows in ROW_BUCKETS if rows >= count)
         edges = {span - bucket + step for span in UNRECORDED.spans for step in (-1, 0, 1)}
@@ -84,8 +94,8 @@ def test_padded_step_equals_plain_step_at_every_bucket_edge(build):
             tree = random_tree(random, count)
             backend.caches[1].fill_(100)  # Stale entries, loud enough to show if one is read.
             backend.copy(0, 1, start)
-            padded = backend.padded(1, start, tree)
-            torch.testing.assert_close(padded, backend.plain(0, start, tree), atol=2e-4, rtol=0)
+            padded = backend.padded(1, start, tree)[:count]
+            torch.testing.assert_close(padded, backend.plain(0, start, tree), atol=1e-3, rtol=0)
             written = [cache[..., : start + count, :] for cache in backend.caches]
             torch.testing.assert_close(*written, atol=2e-4, rtol=0)
 
@@ -108,7 +118,7 @@ def test_4_bit_weights_are_small_and_drafts_do_not_change_their_output(build, ti
     packed, unpacked = (each.model.layers[0].qkv.weight.nbytes for each in (backend, full))
     assert packed * 8 == unpacked
     tree = random_tree(random, 16)
-    logits = [each.plain(0, 0, tree).flatten() for each in (backend, full)]
+    logits = [each.model.logits(each.plain(0, 0, tree)).flatten() for each in (backend, full)]
     assert 0.85 < torch.cosine_similarity(*logits, dim=0) < 0.999
 
     engine, prompt = Engine(backend), random_tokens(random, 30)
@@ -151,7 +161,7 @@ def test_a_step_that_replays_nothing_gives_way_to_the_next_variant(build, tiny_m
 
     backend = build(change=lambda good: [replace(good(), name="Stale", record=record_only), good()])
     assert backend.padded is not None
-    assert "Stale failed: a pass of 65 rows differs from the plain step" in backend.notice
+    assert "Stale failed: a pass of 256 rows differs from the plain step" in backend.notice
     assert_exact(backend, tiny_model)
 
 

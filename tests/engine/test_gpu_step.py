@@ -84,7 +84,7 @@ def test_a_step_has_static_shapes_and_one_sync(backend, sampling):
 
 def test_a_graph_touches_nothing_on_the_host(backend):
     """A host tensor would be frozen into the recording."""
-    for work in backend.padded.graphs.values():
+    for (work,) in backend.padded.graphs.values():
         with Trace() as trace:
             work()
         assert "'cpu'" not in str(trace.calls)

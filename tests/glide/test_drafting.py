@@ -24,7 +24,7 @@ from tests.support.trees import generate, plain_backend, random_tokens
 
 LENGTH = 1200
 # In log probabilities. The CPU's chain rounds weights and inputs to 8 bits.
-TOLERANCE = {"torch": 1e-3, "cpu": 0.2}
+TOLERANCE = {"torch": 1e-3, "cuda": 1e-3, "cpu": 0.2}
 
 
 @pytest.fixture(scope="module")
@@ -35,7 +35,9 @@ def model(tmp_path_factory):
     return Model.load(save_tiny_model(folder, max_position_embeddings=LENGTH, **sizes))
 
 
-@pytest.fixture(scope="module", params=TOLERANCE)
+@pytest.fixture(
+    scope="module", params=["torch", "cpu", pytest.param("cuda", marks=pytest.mark.cuda)]
+)
 def kind(request):
     return request.param
 
@@ -45,7 +47,8 @@ def engine(model, kind):
     if kind == "cpu":
         made = load_engine(model, Settings(device="cpu", threads=1))
     else:
-        made = Engine(plain_backend(model.folder, MemoryPlan(slots=3, max_length=LENGTH)))
+        plan, device = MemoryPlan(slots=3, max_length=LENGTH), "cuda" if kind == "cuda" else "cpu"
+        made = Engine(plain_backend(model.folder, plan, device))
     with closing(made):
         yield made
 

@@ -1,5 +1,6 @@
 """Runs a Llama-shaped model on a torch device."""
 
+import itertools
 from collections.abc import Sequence
 
 import numpy as np
@@ -12,7 +13,13 @@ from rest_lsp.engine.torch.choice import logits_match, make_verdict
 from rest_lsp.engine.torch.device import describe, first_line, release, running, upload, wait
 from rest_lsp.engine.torch.llama import Llama
 from rest_lsp.engine.torch.memory import MemoryPlan
-from rest_lsp.engine.torch.padded import MOST_PADDING, ROW_BUCKETS, PaddedStep, StepVariant
+from rest_lsp.engine.torch.padded import (
+    MOST_PADDING,
+    ROW_BUCKETS,
+    TREE_BUCKETS,
+    PaddedStep,
+    StepVariant,
+)
 from rest_lsp.engine.tree import Floats, Tree
 
 # A mistake in the mask shows after a short context, and one in the split of keys after a long one.
@@ -20,7 +27,7 @@ _CHECKED_CONTEXTS = (600, 3)
 
 
 class TorchBackend:
-    """Verifies with the plain step, whose shapes follow the tree, unless `speed_up` succeeds."""
+    """Runs the plain step, whose shapes follow the tree, unless `speed_up` succeeds."""
 
     def __init__(self, model: Llama, plan: MemoryPlan) -> None:
         shape = model.shape
@@ -28,8 +35,8 @@ class TorchBackend:
         self.slots, self.max_length = plan.slots, plan.max_length
         self.description = describe(model.device, "int4" if plan.four_bit else model.dtype)
         self.notice: str | None = None
-        self.prefill_chunk = 512 if model.device.type == "cuda" else 128
-        self.timed_rows: Sequence[int] = ROW_BUCKETS
+        self.prefill_chunk = ROW_BUCKETS[-1] if model.device.type == "cuda" else 128
+        self.timed_rows: Sequence[int] = TREE_BUCKETS
         self.padded: PaddedStep | None = None
         # Zeros, because a masked entry still reaches a product, where a NaN would spread.
         size = (shape.layers, 2, shape.kv_heads, plan.max_length + MOST_PADDING, shape.head_dim)
@@ -48,7 +55,7 @@ class TorchBackend:
                 continue
             self.description += f", {variant.name}"
             # A pass costs the same anywhere in a bucket, so both edges are timed.
-            self.timed_rows = sorted({*ROW_BUCKETS, *(rows + 1 for rows in ROW_BUCKETS[:-1])})
+            self.timed_rows = sorted({*TREE_BUCKETS, *(rows + 1 for rows in TREE_BUCKETS[:-1])})
             break
         if failures:
             used = variant.name if self.padded else "the plain step"
@@ -56,21 +63,22 @@ class TorchBackend:
 
     @running()
     def read(self, slot: int, start: int, tokens: Sequence[int]) -> None:
-        if self.padded and len(tokens) <= MAX_ROWS:
-            self.padded(slot, start, Tree.chain(tokens))
-        else:
-            self._hidden(slot, start, Tree.chain(tokens))
+        (self.padded or self.plain)(slot, start, Tree.chain(tokens))
         wait(self.model.device)  # Chunks left queued on the device could not be cancelled.
 
     @running()
     def verify(
         self, slot: int, start: int, tree: Tree, sampling: Sampling, draws: Floats
     ) -> Verdict:
-        # The choice is not part of the graph: its kernels are queued while the graph runs.
-        return make_verdict((self.padded or self.plain)(slot, start, tree), sampling, draws)
+        # Reading needs neither the head nor the choice, so they are queued behind the graph.
+        logits = self.model.logits((self.padded or self.plain)(slot, start, tree))
+        return make_verdict(logits[: len(tree)].float(), sampling, draws)
 
     def plain(self, slot: int, start: int, tree: Tree) -> Tensor:
-        return self.model.logits(self._hidden(slot, start, tree)).float()
+        """The last hidden states."""
+        rows = Rows(upload(Rows.pack(start, tree, len(tree)), self.model.device), len(tree))
+        attend = stock_attention(self.model, self.caches[slot], rows, start + len(tree))
+        return self.model.hidden(rows.tokens, attend)
 
     @running()
     def keep(self, slot: int, start: int, rows: Sequence[int]) -> None:
@@ -92,27 +100,32 @@ class TorchBackend:
             del self.model
             release(device)
 
-    def _hidden(self, slot: int, start: int, tree: Tree) -> Tensor:
-        rows = Rows(upload(Rows.pack(start, tree, len(tree)), self.model.device), len(tree))
-        attend = stock_attention(self.model, self.caches[slot], rows, start + len(tree))
-        return self.model.hidden(rows.tokens, attend)
-
     @running()
     def _checked_step(self, variant: StepVariant) -> PaddedStep:
         """Replays every graph on inputs other than those it was recorded with."""
         step = PaddedStep(self.model, self.caches, variant)
         random, vocab = np.random.default_rng(0), self.model.shape.vocab
         context = random.integers(vocab, size=min(_CHECKED_CONTEXTS[0], self.max_length)).tolist()
-        self._hidden(0, 0, Tree.chain(context))
+        for start in range(0, len(context), self.prefill_chunk):
+            self.plain(0, start, Tree.chain(context[start : start + self.prefill_chunk]))
         for slot in range(1, self.slots):
             self.copy(0, slot, len(context))
-        for length in _CHECKED_CONTEXTS:
-            for slot, count, span in step.graphs:
-                rows = min(count, self.max_length)
-                parents = [-1, *(int(random.integers(row)) for row in range(1, rows))]
-                tree = Tree.of(random.integers(vocab, size=rows).tolist(), parents)
-                start = min(length, span - count, self.max_length - rows)
-                logits = step.replay((slot, count, span), start, tree)
-                if not logits_match(logits, self.plain(slot, start, tree), self.model.dtype):
-                    raise ArithmeticError(f"a pass of {rows} rows differs from the plain step")
+        for length, (count, span) in itertools.product(_CHECKED_CONTEXTS, step.graphs):
+            rows = min(count, self.max_length)
+            tree = random_tree(random, rows, vocab)
+            start = min(length, span - count, self.max_length - rows)
+            # The last rows see the most of the tree, and more rows would need more memory.
+            last = slice(max(0, rows - MAX_ROWS), rows)
+            replayed = [
+                self.model.logits(step.replay(count, span, slot, start, tree)[last])
+                for slot in range(self.slots)
+            ]
+            expected = self.model.logits(self.plain(0, start, tree)[last]).float()
+            if not all(logits_match(each, expected, self.model.dtype) for each in replayed):
+                raise ArithmeticError(f"a pass of {rows} rows differs from the plain step")
         return step
+
+
+def random_tree(random: np.random.Generator, rows: int, vocab: int) -> Tree:
+    parents = [-1, *(int(random.integers(row)) for row in range(1, rows))]
+    return Tree.of(random.integers(vocab, size=rows).tolist(), parents)

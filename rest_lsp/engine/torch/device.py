@@ -1,6 +1,8 @@
 """What differs between CUDA, MPS and the CPU."""
 
+import gc
 import re
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -84,6 +86,21 @@ def running() -> Iterator[None]:
     except RuntimeError as error:
         if isinstance(error, torch.OutOfMemoryError) or _OUT_OF_MEMORY.search(str(error)):
             raise MemoryError(first_line(error)) from None
+        raise
+
+
+@contextmanager
+def freeing_on_failure(device: torch.device) -> Iterator[None]:
+    """An error's traceback holds every tensor that was loaded, for as long as the error is kept."""
+    try:
+        yield
+    except BaseException as error:
+        cause: BaseException | None = error
+        while cause:
+            traceback.clear_frames(cause.__traceback__)
+            cause = cause.__context__
+        gc.collect()
+        release(device)
         raise
 
 

@@ -1,4 +1,4 @@
-"""The verification step with static shapes and buffers, which CUDA can record and replay.
+"""The model's pass with static shapes and buffers, which CUDA can record and replay.
 
 Launched from Python, a 7B's few hundred kernels take longer to start than to run.
 """
@@ -6,7 +6,7 @@ Launched from Python, a 7B's few hundred kernels take longer to start than to ru
 import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 
 import torch
 from torch import Tensor
@@ -16,8 +16,9 @@ from rest_lsp.engine.torch.attention import Attention, Rows, stock_attention
 from rest_lsp.engine.torch.llama import Attend, Llama
 from rest_lsp.engine.tree import Tree
 
-ROW_BUCKETS = (1, 4, 8, 16, 32, 64, MAX_ROWS)
-MOST_PADDING = 32  # a cache needs this many entries beyond its longest sequence
+TREE_BUCKETS = (1, 4, 8, 16, 32, 64, MAX_ROWS)
+ROW_BUCKETS = (*TREE_BUCKETS, 128, 192, 256)  # the larger ones only read prompts
+MOST_PADDING = 64  # a cache needs this many entries beyond its longest sequence
 
 Work = Callable[[], object]
 
@@ -33,16 +34,16 @@ class StepVariant:
     record: Callable[[Work], Work]
 
 
-def cuda_variants(model: Llama) -> list[StepVariant]:
+def cuda_variants(model: Llama, triton: bool = True) -> list[StepVariant]:
     """The fastest first. Triton needs Ampere for its matrix units, and blocks in powers of two."""
-    spans = (1024, 2048, 4096, 8192)
-    variants = [StepVariant("CUDA graphs", stock_attention, spans, GraphRecorder())]
+    stock = StepVariant("CUDA graphs", stock_attention, (1024, 2048, 4096, 8192), GraphRecorder())
     capable = torch.cuda.get_device_capability(model.device) >= (8, 0)
-    if capable and model.shape.head_dim in (16, 32, 64, 128):
-        variants.insert(
-            0, StepVariant("CUDA graphs with Triton", _triton_attention, (), GraphRecorder())
-        )
-    return variants
+    if triton and capable and model.shape.head_dim in (16, 32, 64, 128):
+        return [
+            StepVariant("CUDA graphs with Triton", _triton_attention, (), GraphRecorder()),
+            stock,
+        ]
+    return [stock]
 
 
 def _triton_attention(model: Llama, cache: Tensor, rows: Rows, span: int) -> Attend:
@@ -57,7 +58,7 @@ class GraphRecorder:
 
     def __init__(self) -> None:
         self._pool = torch.cuda.graph_pool_handle()
-        self._stream = torch.cuda.Stream()
+        self._stream = _recording_stream(torch.cuda.current_device())
 
     def __call__(self, work: Work) -> Work:
         graph = torch.cuda.CUDAGraph()
@@ -70,44 +71,49 @@ class GraphRecorder:
         return graph.replay
 
 
+@cache
+def _recording_stream(device: int) -> torch.cuda.Stream:
+    """One for all loads, because cuBLAS keeps scratch memory for every stream it has seen."""
+    return torch.cuda.Stream(device)
+
+
 class PaddedStep:
     """Records every graph at once, so that no keystroke waits for one or sees it fail."""
 
     def __init__(self, model: Llama, caches: list[Tensor], variant: StepVariant) -> None:
         device, capacity = model.device, caches[0].shape[3]
-        self._spans = [span for span in variant.spans if span + MOST_PADDING < capacity] + [
-            capacity
-        ]
-        self._logits = torch.empty(MAX_ROWS, model.shape.vocab, dtype=torch.float32, device=device)
+        self._spans = [span for span in variant.spans if span + MOST_PADDING < capacity]
+        self._spans.append(capacity)
+        self._hidden = model.embedding.new_empty(ROW_BUCKETS[-1], model.shape.hidden)
         self._rows = {
             count: Rows(torch.from_numpy(Rows.pack(0, Tree.chain([0]), count)).to(device), count)
             for count in ROW_BUCKETS
         }
-        self.graphs: dict[tuple[int, int, int], Work] = {}
+        self.graphs: dict[tuple[int, int], list[Work]] = {}
+        """For a number of rows and a span, each slot's graph."""
         # The largest first, so that the others fit in its scratch memory.
-        buckets = itertools.product(ROW_BUCKETS[::-1], self._spans[::-1], range(len(caches)))
-        for count, span, slot in buckets:
-            if count > span:
-                continue
-            rows, logits = self._rows[count], self._logits[:count]
-            work = partial(_pass, model, variant.attention, caches[slot], rows, span, logits)
-            self.graphs[slot, count, span] = variant.record(work)
+        for count, span in itertools.product(ROW_BUCKETS[::-1], self._spans[::-1]):
+            if count <= span:
+                buffers = self._rows[count], span, self._hidden[:count]
+                self.graphs[count, span] = [
+                    variant.record(partial(_pass, model, variant.attention, slot, *buffers))
+                    for slot in caches
+                ]
 
     def __call__(self, slot: int, start: int, tree: Tree) -> Tensor:
         count = next(count for count in ROW_BUCKETS if count >= len(tree))
         span = next(span for span in self._spans if span >= start + count)
-        return self.replay((slot, count, span), start, tree)
+        return self.replay(count, span, slot, start, tree)
 
-    def replay(self, bucket: tuple[int, int, int], start: int, tree: Tree) -> Tensor:
-        """The logits, in a buffer that the next pass overwrites."""
-        count = bucket[1]
+    def replay(self, count: int, span: int, slot: int, start: int, tree: Tree) -> Tensor:
+        """The last hidden states of `count` rows, in a buffer that the next pass overwrites."""
         inputs = torch.from_numpy(Rows.pack(start, tree, count))
         self._rows[count].packed.copy_(inputs, non_blocking=True)
-        self.graphs[bucket]()
-        return self._logits[: len(tree)]
+        self.graphs[count, span][slot]()
+        return self._hidden[:count]
 
 
 def _pass(
-    model: Llama, attention: Attention, cache: Tensor, rows: Rows, span: int, logits: Tensor
+    model: Llama, attention: Attention, cache: Tensor, rows: Rows, span: int, hidden: Tensor
 ) -> None:
-    logits.copy_(model.logits(model.hidden(rows.tokens, attention(model, cache, rows, span))))
+    hidden.copy_(model.hidden(rows.tokens, attention(model, cache, rows, span)))
