@@ -7,7 +7,7 @@ PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile --n
 # The tests start hundreds of processes, and each would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test quick lint
+.PHONY: demo test quick lint gpu-check
 
 demo: .venv/installed
 	REST_LSP_MODEL=$(DEMO_MODEL) $(BIN)/python docs/demo.py
@@ -17,6 +17,9 @@ test: .venv/installed-dev
 
 quick: .venv/installed-dev
 	$(PYTEST) -m 'not slow' --exitfirst
+
+gpu-check: .venv/installed-dev
+	$(BIN)/python -m tests.gpu_check
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check

@@ -13,7 +13,7 @@ from rest_lsp.errors import UserError
 from rest_lsp.state import settings_file
 
 DRAFT_SOURCES = ("buffer", "repository", "corpus", "history", "recycle", "glide")
-ENGINE_SETTINGS = ("model", "device", "quantize", "threads")
+ENGINE_SETTINGS = ("model", "device", "quantize", "threads", "gpu_step")
 """Changing one of these needs another engine; the others apply to the next request."""
 
 FORMAT_VERSION = 1
@@ -42,6 +42,11 @@ class Settings:
         choices=("auto", "none", "int8", "int4"),
     )
     threads: int = _setting(0, "CPU threads for the model; 0 picks.", most=256)
+    gpu_step: str = _setting(
+        "auto",
+        "On CUDA: auto, graphs (without Triton), or plain (without graphs either).",
+        choices=("auto", "graphs", "plain"),
+    )
 
     draft: str = _setting("all", f"all, none, or some of {','.join(DRAFT_SOURCES)}.")
     tree_size: int = _setting(0, "Drafted tokens a pass; 0 sizes it from pass times.", most=64)

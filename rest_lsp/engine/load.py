@@ -1,5 +1,7 @@
 """Picks the backend for a model and a device."""
 
+from dataclasses import replace
+
 from rest_lsp.engine.backend import Backend
 from rest_lsp.engine.checkpoint import Checkpoint
 from rest_lsp.engine.engine import Engine
@@ -37,8 +39,12 @@ def _load_backend(model: Model, settings: Settings, progress: Progress) -> Backe
 
         return CpuBackend(model.path, shape, settings, progress)
 
-    from rest_lsp.engine.torch.load import load_backend
+    from rest_lsp.engine.torch.load import load_backend, mps_fault
 
+    if fault := mps_fault(shape, settings.device):
+        backend = _load_backend(model, replace(settings, device="cpu"), progress)
+        backend.notice = f"The model runs on the CPU, because MPS failed its check: {fault}."
+        return backend
     return load_backend(model, settings, progress)
 
 

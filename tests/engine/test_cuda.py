@@ -4,20 +4,27 @@ This file needs only torch, transformers, numpy and pytest: `python -m pytest -m
 """
 
 import importlib.util
+import weakref
+from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
 
+from rest_lsp.bench.support.passes import random_weights
+from rest_lsp.bench.support.shapes import named_shape
 from rest_lsp.engine.backend import MAX_ROWS
 from rest_lsp.engine.engine import Engine
 from rest_lsp.engine.sampling import GREEDY, Sampling, choose
+from rest_lsp.engine.torch import memory
 from rest_lsp.engine.torch.attention import stock_attention
 from rest_lsp.engine.torch.choice import make_verdict
-from rest_lsp.engine.torch.device import running
+from rest_lsp.engine.torch.device import dtype_for, free_bytes, freeing_on_failure, running
+from rest_lsp.engine.torch.load import build_backend
 from rest_lsp.engine.torch.memory import MemoryPlan
 from rest_lsp.engine.torch.padded import ROW_BUCKETS, cuda_variants
+from rest_lsp.engine.torch.selfcheck import device_fault
 from rest_lsp.engine.tree import Tree
 from tests.support.trees import (
     UNRECORDED,
@@ -189,6 +196,61 @@ def test_the_device_chooses_as_the_host_does(device, temperature, top_p):
 def test_running_out_of_memory_raises_memory_error(device):
     with pytest.raises(MemoryError), running():
         torch.empty(2**58, dtype=torch.uint8, device=device)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_a_failed_load_frees_its_memory_while_the_error_is_kept(device):
+    device, shape, made = torch.device(device), named_shape("tiny")[1], []
+
+    def read(name, size):
+        weight = torch.ones((2**58,) if "layers.1" in name else size, device=device)
+        made.append(weakref.ref(weight))
+        return weight
+
+    free_bytes(device)
+    before = torch.cuda.memory_reserved()
+    with pytest.raises(MemoryError) as kept, freeing_on_failure(device):
+        build_backend(shape, read, PLAN)
+    assert kept.value.__traceback__
+    assert len(made) > 9
+    assert not any(weight() is not None for weight in made)
+    assert torch.cuda.memory_reserved() <= before
+
+
+@cuda
+@pytest.mark.parametrize("step", ["graphs", "plain"])
+def test_a_setting_turns_triton_or_graphs_off(step):
+    read = random_weights(torch.device("cuda"), torch.float16)
+    backend = build_backend(named_shape("tiny")[1], read, PLAN, step=step)
+    assert backend.description.endswith({"graphs": "CUDA graphs", "plain": "float16"}[step])
+    assert (backend.padded is None, backend.notice) == (step == "plain", None)
+
+
+@cuda
+@pytest.mark.parametrize("name", ["codellama-7b", "qwen2.5-coder-1.5b"])
+def test_a_real_gpu_passes_the_self_check_of_mps(name):
+    device = torch.device("cuda")
+    assert device_fault(named_shape(name)[1], device, dtype_for(device)) is None
+
+
+@cuda
+@pytest.mark.parametrize("card", [8, 12, 16, 24])
+def test_codellama_stays_within_its_memory_plan(card):
+    device, shape = torch.device("cuda"), named_shape("codellama-7b")[1]
+    plan, free = memory.plan_memory(shape, 2, (card - 1) * memory.GIB, "auto"), free_bytes(device)
+    planned = memory.weight_bytes(shape, 2, plan.four_bit) + memory.WORKSPACE_BYTES
+    planned += plan.slots * plan.max_length * memory.token_bytes(shape, 2)
+    if free < planned or (plan.four_bit and not importlib.util.find_spec("bitsandbytes")):
+        pytest.skip("needs a larger card, or the int4 extra")
+    with closing(build_backend(shape, random_weights(device, dtype_for(device)), plan)) as backend:
+        prompt = random_tokens(np.random.default_rng(0), plan.max_length - 70)
+        oracle = Oracle(prompt, lambda random: 0)
+        generate(
+            Engine(backend), prompt, 4, proposer=oracle, tree_size=64, sampling=Sampling(1, 0.9)
+        )
+        assert backend.notice is None
+        assert free - torch.cuda.mem_get_info()[0] <= planned
+    assert free - free_bytes(device) < memory.WORKSPACE_BYTES / 2  # Loaded kernels stay.
 
 
 @cuda

@@ -27,7 +27,9 @@ from rest_lsp.engine.torch.memory import (
     weight_bytes,
 )
 from rest_lsp.engine.torch.padded import PaddedStep
+from rest_lsp.engine.torch.selfcheck import device_fault
 from rest_lsp.errors import UserError
+from tests import gpu_check
 from tests.support.trees import UNRECORDED, random_tree
 
 ROOT = Path(__file__).parents[2]
@@ -136,6 +138,35 @@ def test_a_model_that_does_not_fit_is_refused_with_the_way_out():
 def test_the_type_follows_the_card(monkeypatch, card, dtype):
     monkeypatch.setattr(torch.cuda, "get_device_capability", lambda device: card)
     assert dtype_for(torch.device("cuda")) == dtype
+
+
+def ignoring_the_mask(attend, queries, keys, values, mask):
+    return attend(queries, keys, values)
+
+
+def wrong_for_one_row(attend, queries, keys, values, mask):
+    return attend(queries, keys, values.flip(2) if queries.shape[2] == 1 else values, mask)
+
+
+@pytest.mark.parametrize("fault", [None, ignoring_the_mask, wrong_for_one_row])
+def test_the_self_check_tells_rounding_from_a_faulty_kernel(monkeypatch, fault):
+    sound = torch.nn.functional.scaled_dot_product_attention
+
+    def attend(*inputs):
+        return fault(sound, *inputs) if fault and inputs[0].itemsize == 2 else sound(*inputs)
+
+    monkeypatch.setattr(torch.nn.functional, "scaled_dot_product_attention", attend)
+    found = device_fault(None, torch.device("cpu"), torch.bfloat16)
+    assert found == (fault and "its results differ from the CPU's")
+
+
+def test_gpu_check_fails_without_a_gpu_and_still_reports(tmp_path, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    assert gpu_check.main(tmp_path / "report.txt")
+    report = (tmp_path / "report.txt").read_text()
+    assert "torch's CUDA" in report
+    assert "nothing was checked" in report
+    assert str(Path("tests/engine/test_cuda.py")) in gpu_check.CUDA_TESTS
 
 
 BARE_HOST = """

@@ -2,12 +2,14 @@
 
 import json
 import sys
+from contextlib import closing
 
 import pytest
 import torch
 from safetensors.torch import load_file, save_file
 from transformers import AutoConfig, AutoModelForCausalLM
 
+from rest_lsp.engine.load import load_engine
 from rest_lsp.engine.torch import linear
 from rest_lsp.engine.torch.generic import TransformersBackend
 from rest_lsp.engine.torch.load import load_backend
@@ -15,7 +17,7 @@ from rest_lsp.errors import UserError
 from rest_lsp.models.model import Model
 from rest_lsp.settings import Settings
 from tests.support.models import save_tiny_model
-from tests.support.trees import read_config, reference_model
+from tests.support.trees import generate, read_config, reference_model
 
 
 @pytest.fixture
@@ -123,3 +125,12 @@ def test_bitsandbytes_is_imported_without_its_downloader(monkeypatch, tmp_path):
     del sys.modules["bitsandbytes"]
     assert linear.bitsandbytes.__wrapped__().kernels is None
     assert sys.modules["kernels"] is json
+
+
+@pytest.mark.skipif(torch.backends.mps.is_available(), reason="needs an MPS that does not work")
+def test_an_mps_that_fails_its_check_gives_way_to_the_cpu(tiny_model, monkeypatch):
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
+    with closing(load_engine(Model.load(tiny_model), Settings(device="mps", threads=1))) as engine:
+        assert engine.description.startswith("cpu")
+        assert engine.notice.startswith("The model runs on the CPU, because MPS failed its check")
+        assert len(generate(engine, [1, 2, 3], 4)[0]) == 4

@@ -19,11 +19,13 @@ from rest_lsp.engine.shape import Shape
 from rest_lsp.engine.torch import memory
 from rest_lsp.engine.torch.device import dtype_for, free_bytes, open_device, release, wait
 from rest_lsp.engine.torch.generic import TransformersBackend
+from rest_lsp.engine.torch.llama import ReadWeight
 from rest_lsp.engine.torch.load import build_backend
 from rest_lsp.engine.tree import Tree
 from rest_lsp.errors import UserError
 
 NODES = (0, 3, 7, 15, 16, 31, 64)
+READS = (16, 64, 128, 256)
 _PROBE_BYTES = 2**30  # or the weights' size, so that a cache helps the probe as it does a pass
 
 
@@ -40,15 +42,18 @@ def run(
     bandwidth = _bandwidth(device, min(_PROBE_BYTES, memory.weight_bytes(shape, 2, False)))
     floor = _bytes_read(shape, context, int4) / bandwidth * 1000
 
-    def random_weight(_: str, size: tuple[int, ...]) -> torch.Tensor:
-        return _randomized(torch.empty(size, dtype=dtype, device=device))
-
-    backend = build_backend(shape, random_weight, memory.MemoryPlan(1, context + MAX_ROWS, int4))
+    began = time.perf_counter()
+    plan = memory.MemoryPlan(1, context + max(READS), int4)
+    backend = build_backend(shape, random_weights(device, dtype), plan)
+    load_s = time.perf_counter() - began
     description, notice = backend.description, backend.notice
     times = {"rest-lsp ms": _time_passes(backend, shape, context, repeats, device)}
+    agreement = _agreement(backend, shape, context, repeats)
+    reads = {"rest-lsp ms": _time_reads(backend, context, repeats, device)}
     if backend.padded:
         backend.padded = None
         times["plain step ms"] = _time_passes(backend, shape, context, repeats, device)
+        reads["plain step ms"] = _time_reads(backend, context, repeats, device)
     backend.close()
     # The peer always has 16-bit weights, which a card that needs --int4 cannot hold.
     room = free_bytes(device) - memory.weight_bytes(shape, 2, False)
@@ -63,13 +68,25 @@ def run(
         for index, nodes in enumerate(NODES)
     ]
     print_table(f"{name}, {context} cached, {description}, {bandwidth / 1e9:.0f} GB/s", rows)
+    read_rows = [
+        {"tokens": count} | {column: values[index] for column, values in reads.items()}
+        for index, count in enumerate(READS)
+    ]
+    print_table("Reading more of a prompt", read_rows)
+    print(f"\nMaking the weights, and recording and checking any graphs, took {load_s:.1f} s.")
+    print(f"In a pass of 16 rows, {agreement:.1%} chose the token that they chose alone.")
     if notice:
         print(notice)
     if device.type == "cpu":
         print("A CPU normally runs the fused backend instead, which `bench speed` times.")
     setup = {"shape": name, "context": context, "backend": description, "notice": notice}
     setup |= {"host": hardware(), "torch": torch.__version__, "bytes_per_second": bandwidth}
-    write_json(json, {**setup, "rows": rows})
+    results = {"rows": rows, "reads": read_rows, "load_s": load_s, "agreement": agreement}
+    write_json(json, setup | results)
+
+
+def random_weights(device: torch.device, dtype: torch.dtype) -> ReadWeight:
+    return lambda _, size: _randomized(torch.empty(size, dtype=dtype, device=device))
 
 
 def _bytes_read(shape: Shape, context: int, four_bit: bool) -> int:
@@ -123,6 +140,25 @@ def _time_passes(
         tree = Tree.of(tokens, [(row - 1) // 2 for row in range(nodes + 1)])
         times.append(_median_ms(partial(step, tree), repeats, device))
     return times
+
+
+def _time_reads(backend: Backend, context: int, repeats: int, device: torch.device) -> list[float]:
+    reads = (partial(backend.read, 0, context, range(count)) for count in READS)
+    return [_median_ms(read, repeats, device) for read in reads]
+
+
+def _agreement(backend: Backend, shape: Shape, context: int, repeats: int) -> float:
+    """How often drafts leave the choice alone. Random weights tie more often than trained ones."""
+
+    def choices(start: int, tokens: list[int]) -> list[int]:
+        draws = np.zeros(len(tokens), np.float32)
+        return backend.verify(0, start, Tree.chain(tokens), GREEDY, draws).top_ids[:, 0].tolist()
+
+    same = []
+    for tokens in np.random.default_rng(0).integers(shape.vocab, size=(repeats, 16)).tolist():
+        alone = [choices(context + row, [token])[0] for row, token in enumerate(tokens)]
+        same.append(np.equal(alone, choices(context, tokens)))
+    return float(np.mean(same))
 
 
 def _median_ms(work: Callable[[], object], repeats: int, device: torch.device) -> float:

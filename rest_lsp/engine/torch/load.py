@@ -10,10 +10,18 @@ from rest_lsp.engine.checkpoint import Checkpoint
 from rest_lsp.engine.quantized import FLOAT_TYPES
 from rest_lsp.engine.shape import Shape
 from rest_lsp.engine.torch.backend import TorchBackend
-from rest_lsp.engine.torch.device import dtype_for, free_bytes, open_device, release, running
+from rest_lsp.engine.torch.device import (
+    dtype_for,
+    free_bytes,
+    freeing_on_failure,
+    open_device,
+    release,
+    running,
+)
 from rest_lsp.engine.torch.llama import Llama, ReadWeight
 from rest_lsp.engine.torch.memory import MemoryPlan, plan_memory
 from rest_lsp.engine.torch.padded import cuda_variants
+from rest_lsp.engine.torch.selfcheck import device_fault
 from rest_lsp.errors import UserError
 from rest_lsp.progress import Progress, silent
 
@@ -38,23 +46,36 @@ def load_backend(model: "Model", settings: "Settings", progress: Progress = sile
         from rest_lsp.engine.torch.pretrained import load_pretrained
 
         progress("Loading the model", 0, 0)
-        return TransformersBackend(load_pretrained(model.folder, model.config, device, dtype))
+        with freeing_on_failure(device):
+            return TransformersBackend(load_pretrained(model.folder, model.config, device, dtype))
 
     quantize = settings.quantize if quantizable else "none"
     plan = plan_memory(shape, dtype.itemsize, free_bytes(device), quantize)
-    return build_backend(shape, checkpoint_reader(model.path, device, dtype), plan, progress)
+    read = checkpoint_reader(model.path, device, dtype)
+    with freeing_on_failure(device):
+        return build_backend(shape, read, plan, progress, settings.gpu_step)
+
+
+def mps_fault(shape: Shape | None, device_name: str) -> str | None:
+    """Why MPS must not be used, if that is the device."""
+    device = open_device(device_name)
+    return device_fault(shape, device, dtype_for(device)) if device.type == "mps" else None
 
 
 @running()
 def build_backend(
-    shape: Shape, read: ReadWeight, plan: MemoryPlan, progress: Progress = silent
+    shape: Shape,
+    read: ReadWeight,
+    plan: MemoryPlan,
+    progress: Progress = silent,
+    step: str = "auto",
 ) -> TorchBackend:
     model = Llama(shape, read, plan, progress)
     release(model.device)
     backend = TorchBackend(model, plan)
-    if model.device.type == "cuda":
+    if model.device.type == "cuda" and step != "plain":
         progress("Recording CUDA graphs", 0, 0)
-        backend.speed_up(cuda_variants(model))
+        backend.speed_up(cuda_variants(model, triton=step == "auto"))
     return backend
 
 
