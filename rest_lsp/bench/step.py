@@ -1,7 +1,8 @@
-"""Times a GPU pass. `python -m rest_lsp.bench.step` needs only torch, transformers and numpy."""
+"""Times a pass. `python -m rest_lsp.bench.step` needs only torch, transformers and numpy."""
 
 import argparse
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -29,7 +30,7 @@ else:
     from rest_lsp.cli.options import with_settings
     from rest_lsp.settings import Settings
 
-    @with_settings("device")
+    @with_settings("device", "quantize", "threads")
     def step(
         settings: Settings,
         shape: ShapeName = "codellama-7b",
@@ -38,7 +39,15 @@ else:
         repeats: Annotated[int, Option(help="Timed passes for each tree size.")] = 20,
         json_file: JsonFile = None,
     ) -> None:
-        """Time a GPU pass against tree size, transformers and the memory-bandwidth floor."""
-        from rest_lsp.bench.support.passes import run
+        """Time a model pass against tree size and the memory-bandwidth floor."""
+        from rest_lsp.bench.support import cpu_passes, passes
+        from rest_lsp.engine.torch.device import open_device
 
-        run(shape, context, settings.device, int4, repeats, json_file)
+        settings = replace(settings, quantize="int4") if int4 else settings
+        if open_device(settings.device).type == "cpu":
+            cpu_passes.run(shape, context, settings, repeats, json_file)
+        elif settings.quantize == "int8":
+            raise UserError("int8 is for CPUs. Use --device cpu, or another --quantize.")
+        else:
+            int4 = settings.quantize == "int4"
+            passes.run(shape, context, settings.device, int4, repeats, json_file)

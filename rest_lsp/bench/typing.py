@@ -5,6 +5,7 @@ import time
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -13,7 +14,8 @@ from typer import Option
 
 from rest_lsp.bench.support.editor import Editor
 from rest_lsp.bench.support.llama_server import NGRAM_DRAFTS, LlamaServer
-from rest_lsp.bench.support.options import Repository, benchmark
+from rest_lsp.bench.support.options import Repository, ShapeFlag, TokenizerName, benchmark
+from rest_lsp.bench.support.random_models import random_model, save_random_gguf
 from rest_lsp.bench.support.report import Report, Row, hardware
 from rest_lsp.bench.support.scratch import scratch_home, write_tree
 from rest_lsp.bench.support.service import own_service
@@ -29,13 +31,15 @@ from rest_lsp.indexing.reading import read_source
 from rest_lsp.indexing.selection import FileSelector
 from rest_lsp.indexing.workspace import WorkspaceIndex
 from rest_lsp.languages import language_of
+from rest_lsp.models.hardware import cores
 from rest_lsp.models.model import Model
 from rest_lsp.models.resolve import open_model
 from rest_lsp.progress import Progress
 from rest_lsp.settings import ENGINE_SETTINGS, Settings
 
 _LLAMA_LENGTH = 4096
-_PAUSE = 4  # key intervals spent reading, after Enter or an accept
+_LLAMA_FLAGS = "--cache-reuse 256"  # as in its presets for llama.vim
+_PAUSE = 4  # key intervals spent reading, after a cold answer, Enter or an accept
 
 
 @dataclass
@@ -53,6 +57,7 @@ class Retyping:
     """One function, as one server answered it."""
 
     cold_ms: float
+    cold_tokens_read: int
     presses: list[Press] = field(default_factory=list)
     keys: int = 0
     keys_unaided: int = 0
@@ -72,19 +77,25 @@ def typing(
         Path | None, Option(help="Send the same keys to this llama-server executable.")
     ] = None,
     gguf: Annotated[Path | None, Option(help="The same weights, for llama-server.")] = None,
+    shape: ShapeFlag = None,
+    tokenizer: TokenizerName = None,
 ) -> Report:
     """The time from key to suggestion, as functions are retyped through the language server."""
-    if (llama_server is None) != (gguf is None):
+    if (llama_server is None) != (gguf is None) and not (llama_server and shape):
         raise UserError("llama-server needs its weights. Pass both --llama-server and --gguf.")
 
-    peers = {
-        name: LlamaServer(llama_server, gguf, settings.threads, flags.split())
-        for name, flags in (("llama-server", ""), ("llama-server, n-gram drafts", NGRAM_DRAFTS))
-        if llama_server and gguf
-    }
-    model = open_model(settings, progress)
-    runs: dict[str, list[Retyping]] = {name: [] for name in ("rest-lsp", *peers)}
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch, ExitStack() as stack:
+        if shape:  # What random weights go on to write, and where they stop, would mean nothing.
+            folder = stack.enter_context(random_model(shape, tokenizer, progress))
+            settings = replace(settings, model=str(folder), max_tokens=1)
+        model, peers = open_model(settings, progress), {}
+        if llama_server:
+            gguf = gguf or save_random_gguf(model, settings.quantize)
+            drafts = {} if shape else {"llama-server, n-gram drafts": NGRAM_DRAFTS}
+            for name, flags in ({"llama-server": ""} | drafts).items():
+                threads, all_flags = settings.threads or cores(), f"{flags} {_LLAMA_FLAGS}".split()
+                peers[name] = LlamaServer(llama_server, gguf, threads, all_flags)
+        runs: dict[str, list[Retyping]] = {name: [] for name in ("rest-lsp", *peers)}
         copy = Path(scratch).resolve() / (repository.resolve().name or "root")
         chosen = cut_copy(repository.resolve(), copy, functions, seed)
         plans = first_plans(copy, chosen, model, settings) if peers else []
@@ -99,12 +110,16 @@ def typing(
             editor.wait_until_ready()
             for name, server in peers.items():
                 runs[name].append(replay(server, model, settings, plans[number], exercise, ours))
+        backend = editor.wait_until_ready()["message"]
+    name, end = (
+        (f"{shape} on random weights", "the first token") if shape else (model.name, "suggestion")
+    )
     latency, work = latency_rows(runs), work_row(runs["rest-lsp"])
     tables = {
-        f"Milliseconds from key to suggestion: {model.name} on {hardware()}": latency,
+        f"Milliseconds from key to {end}: {name}; {backend}; {hardware()}": latency,
         "Prompt tokens re-read per key that needs a pass, and what was shown": [work],
     }
-    data: Row = {"model": model.name, "hardware": hardware(), "latency_ms": latency, "work": work}
+    data: Row = {"model": name, "hardware": hardware(), "latency_ms": latency, "work": work}
     data |= {"functions": functions, "keys": keys, "interval_ms": interval_ms, "seed": seed}
     return tables, data | {"runs": {name: list(map(asdict, own)) for name, own in runs.items()}}
 
@@ -126,12 +141,15 @@ def cut_copy(root: Path, copy: Path, count: int, seed: int) -> list[Exercise]:
 
 def retype(editor: Editor, file: Path, exercise: Exercise, keys: int, interval: float) -> Retyping:
     """Each key waits for its answer, and then for the rest of the interval."""
+    earlier = editor.statistics()
     uri = editor.open(file, exercise.before + exercise.after, language_of(file))
     start = cursor = len(exercise.before)
     began = time.perf_counter()
     items = editor.complete(uri, cursor)
-    run = Retyping(cold_ms=(time.perf_counter() - began) * 1000)
-    first = counts = editor.wait_until_ready()
+    elapsed = time.perf_counter() - began
+    first = counts = editor.statistics()
+    run = Retyping(elapsed * 1000, counts["prompt_tokens_read"] - earlier["prompt_tokens_read"])
+    time.sleep(interval * _PAUSE)
     typist = Typist(exercise.body, seed=len(exercise.body))
 
     def shown() -> str:
@@ -165,13 +183,14 @@ def replay(
     exercise: Exercise,
     ours: Retyping,
 ) -> Retyping:
-    """Sends llama-server our prompt for each key, and lets it stop where our suggestion did.
+    """Sends llama-server our text for each key, and lets it stop where our suggestion did.
 
-    It is spared all of our overheads: only its HTTP request is timed, its context never changes,
-    and it writes just the text that we showed and the one token that tells where that ends.
+    It is spared all of our overheads: only its HTTP request is timed, its window and context never
+    move, and it writes just the text that we showed and the one token that tells where that ends.
     """
     builder = PromptBuilder(model, _LLAMA_LENGTH)
     budget = Budget.of(settings, model, _LLAMA_LENGTH)
+    below = model.tokenizer.decode(model.tokenizer.encode(exercise.after)[: budget.suffix])
 
     def ask(typed: str, shown: str) -> Press:
         before = exercise.before + typed
@@ -179,14 +198,19 @@ def replay(
         cursor = Cursor.of(Request(buffer, len(before)))
         prompt = builder.build(plan, buffer, cursor, budget, fresh=True)
         assert prompt
-        output = prompt.typed.decode(errors="ignore") + shown
-        tokens = 1 + len(model.tokenizer.encode(output))
+        if model.layout.infills:
+            call = partial(server.infill, before[plan.anchor.offset :], below, plan.files)
+        else:
+            call = partial(server.complete, prompt.ids, cache_prompt=True)
+            shown = prompt.typed.decode(errors="ignore") + shown
+        tokens = min(1 + len(model.tokenizer.encode(shown)), settings.max_tokens)
         began = time.perf_counter()
-        timings = server.complete(prompt.ids, tokens, cache_prompt=True)["timings"]
+        timings = call(tokens)["timings"]
         elapsed = time.perf_counter() - began
         return Press(typed, "", False, elapsed * 1000, 1, timings["prompt_n"])
 
-    return Retyping(ask("", "").milliseconds, [ask(it.typed, it.shown) for it in ours.presses])
+    cold, presses = ask("", ""), [ask(it.typed, it.shown) for it in ours.presses]
+    return Retyping(cold.milliseconds, cold.tokens_read, presses)
 
 
 def first_plans(
@@ -219,7 +243,11 @@ def latency_rows(runs: dict[str, list[Retyping]]) -> list[Row]:
         row: Row = {"server": name}
         row["p50"], row["p95"] = np.percentile(times, (50, 95)).tolist()
         row["p50, pass needed"] = float(np.median(times[needed])) if needed.any() else None
+        row["slowest"] = float(times.max())
         row["cold request"] = float(np.median([run.cold_ms for run in own]))
+        read = [press.tokens_read for run in own for press in run.presses]
+        row["tokens read, p95"] = float(np.percentile(read, 95))
+        row["most tokens read cold"] = max(run.cold_tokens_read for run in own)
         rows.append(row)
     return rows
 

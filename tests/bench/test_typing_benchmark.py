@@ -58,12 +58,18 @@ def test_the_typist_accepts_only_what_is_right():
     assert (typist.finished, typist.keys, typist.keys_unaided) == (True, 4, 13)
 
 
-@pytest.mark.slow
-def test_keys_go_through_the_server_and_to_the_peer(repository, tiny_model, tmp_path):
+@pytest.fixture
+def stand_in(tmp_path):
     peer, weights, report = tmp_path / "peer", tmp_path / "weights.gguf", tmp_path / "report.json"
     peer.write_text(STAND_IN)
     peer.chmod(0o755)
     weights.touch()
+    return peer, weights, report
+
+
+@pytest.mark.slow
+def test_keys_go_through_the_server_and_to_the_peer(repository, tiny_model, stand_in):
+    peer, weights, report = stand_in
     printed = rest_lsp(
         *("bench", "typing", repository, "--model", tiny_model, "--threads", 1, "--keys", 10),
         *("--interval-ms", 0, "--llama-server", peer, "--gguf", weights, "--json", report),
@@ -82,9 +88,30 @@ def test_keys_go_through_the_server_and_to_the_peer(repository, tiny_model, tmp_
     assert all(request["cache_prompt"] for request in asked)
 
 
+@pytest.mark.slow
+def test_a_shape_that_infills_is_sent_to_the_peer_as_llama_vim_would(
+    repository, shared_data, stand_in
+):
+    peer, weights, report = stand_in
+    (repository / "sum.go").unlink()
+    rest_lsp(
+        *("bench", "typing", repository, "--shape", "tiny", "--threads", 1, "--keys", 12),
+        *("--tokenizer", shared_data / "tokenizers/codellama", "--interval-ms", 0),
+        *("--llama-server", peer, "--gguf", weights, "--json", report),
+    )
+    ours = json.loads(report.read_text())["latency_ms"][0]
+    assert 0 < ours["tokens read, p95"] <= 8
+    asked = list(map(json.loads, weights.with_suffix(".gguf.log").read_text().splitlines()))
+    assert {(it["input_suffix"], it["n_predict"]) for it in asked} == {("\n\n\nx = 1\n", 1)}
+    ends = [(it["input_prefix"].splitlines()[-1], it["prompt"]) for it in asked]
+    assert ends[:2] == [('    """Area."""', ""), ('    """Area."""', "    a")]
+    assert ("    a = w * h", "") in ends
+
+
 def test_bad_arguments_are_refused(repository, tiny_model, tmp_path):
     command = ("bench", "typing", "--model", tiny_model)
     assert "not a folder" in refusal(*command, tmp_path / "missing")
     assert "--gguf" in refusal(*command, repository, "--llama-server", "llama-server")
+    assert "qwen2.5-coder-0.5b" in refusal(*command, repository, "--shape", "round")
     (tmp_path / "empty").mkdir()
     assert "no functions" in refusal(*command, tmp_path / "empty")

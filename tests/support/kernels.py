@@ -7,7 +7,7 @@ from pathlib import Path
 
 
 def model():
-    from rest_lsp.bench.footprint import save_random_weights
+    from rest_lsp.bench.support.random_models import save_random_weights
     from rest_lsp.bench.support.shapes import named_shape
     from rest_lsp.engine.load import load_engine
     from rest_lsp.models.model import Model

@@ -80,8 +80,30 @@ class LlamaServer:
             "temperature": 0,
             **options,
         }
+        return self._post("/completion", body)
+
+    def infill(
+        self, before: str, below: str, files: Sequence[tuple[str, str]], max_tokens: int
+    ) -> dict[str, Any]:
+        """As llama.vim asks: the cursor's line follows the middle marker, unless it is blank."""
+        above, newline, line = before.rpartition("\n")
+        body = {
+            "input_prefix": above + newline,
+            "input_suffix": below,
+            "input_extra": [{"filename": path, "text": text} for path, text in files],
+            "prompt": line if line.strip() else "",
+            "n_predict": max_tokens,
+            "cache_prompt": True,
+            "samplers": ["top_k", "top_p", "infill"],
+            "top_k": 40,
+            "top_p": 0.99,
+            "response_fields": ["content", "timings"],
+        }
+        return self._post("/infill", body)
+
+    def _post(self, path: str, body: object) -> dict[str, Any]:
         try:
-            status, reply = self._call("POST", "/completion", json.dumps(body).encode())
+            status, reply = self._call("POST", path, json.dumps(body).encode())
         except (OSError, http.client.HTTPException) as error:
             raise UserError(f"llama-server stopped answering: {error}. Run it again.") from None
         if status != 200:

@@ -10,6 +10,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from rest_lsp.bench.support.report import Report, print_table, write_json
+from rest_lsp.bench.support.shapes import SHAPES
 from rest_lsp.cli.options import Command, with_settings
 from rest_lsp.cli.terminal import progress_bars
 from rest_lsp.errors import UserError, missing_extra
@@ -53,7 +54,12 @@ PythonRepositories = Annotated[
 HumanEval = Annotated[Path, Argument(callback=_humaneval, help=_HUMANEVAL)]
 HumanEvalFlag = Annotated[Path | None, Option(callback=_humaneval, help=_HUMANEVAL)]
 Count = Annotated[int, Option(min=1, metavar="N", help="The most prompts in a table.")]
-ShapeName = Annotated[str, Option(help="codellama-7b, qwen2.5-coder-1.5b, smollm2-135m or tiny.")]
+_SHAPES = f"Random weights in the shape of {', '.join(SHAPES)}."
+ShapeName = Annotated[str, Option(help=_SHAPES)]
+ShapeFlag = Annotated[str | None, Option(help=_SHAPES)]
+TokenizerName = Annotated[
+    str | None, Option(help="The hub id or folder of a tokenizer, in place of the shape's own.")
+]
 JsonFile = Annotated[
     Path | None, Option("--json", callback=_writable, help="Also write the results here.")
 ]

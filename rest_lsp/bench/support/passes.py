@@ -1,8 +1,10 @@
-"""Times one verification pass of the torch backend against tree size, on random weights."""
+"""Times one verification pass against tree size, on random weights."""
 
 import statistics
 import time
 from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,9 +13,9 @@ import numpy as np
 import torch
 import transformers
 
-from rest_lsp.bench.support.report import hardware, print_table, write_json
+from rest_lsp.bench.support.report import Row, hardware, print_table, write_json
 from rest_lsp.bench.support.shapes import named_shape
-from rest_lsp.engine.backend import MAX_ROWS, Backend
+from rest_lsp.engine.backend import Backend
 from rest_lsp.engine.sampling import GREEDY
 from rest_lsp.engine.shape import Shape
 from rest_lsp.engine.torch import memory
@@ -26,73 +28,107 @@ from rest_lsp.errors import UserError
 
 NODES = (0, 3, 7, 15, 16, 31, 64)
 READS = (16, 64, 128, 256)
-_PROBE_BYTES = 2**30  # or the weights' size, so that a cache helps the probe as it does a pass
+_PROBE_BYTES = 2**30  # or a pass's bytes, so that a cache helps the probe as it does a pass
+
+
+@dataclass
+class Timings:
+    """The tables of one run. Each backend that is timed adds a column, and ours comes first."""
+
+    name: str
+    context: int
+    repeats: int
+    device: torch.device
+
+    def __post_init__(self) -> None:
+        self.config, self.shape = named_shape(self.name)
+        most = self.shape.max_positions - max(READS)
+        if not 1 <= self.context <= most or not 1 <= self.repeats <= 10_000:
+            raise UserError(
+                f"Out of range. Use a --context of 1 to {most}, --repeats of 1 to 10000."
+            )
+        self.passes: list[Row] = [{"nodes": nodes} for nodes in NODES]
+        self.reads: list[Row] = [{"tokens": count} for count in READS]
+        self.facts: Row = {"shape": self.name, "context": self.context, "host": hardware()}
+
+    def add_ours(self, backend: Backend, pass_bytes: float, load_s: float) -> None:
+        spare = free_bytes(self.device) // 3
+        bandwidth = _bandwidth(self.device, int(min(_PROBE_BYTES, pass_bytes, spare)))
+        self.add("rest-lsp ms", backend)
+        floor = pass_bytes / bandwidth * 1000
+        for row in self.passes:
+            row |= {"floor ms": floor, "× floor": row["rest-lsp ms"] / floor}
+        self.facts |= {"backend": backend.description, "notice": backend.notice, "load_s": load_s}
+        self.facts |= {"torch": torch.__version__, "bytes_per_second": bandwidth}
+        self.facts["agreement"] = _agreement(backend, self.shape, self.context, self.repeats)
+
+    def add(self, column: str, backend: Backend) -> None:
+        """Wall time of all that a step asks of a backend: upload, pass, choice, sync, `keep`."""
+        random, context = np.random.default_rng(0), self.context
+
+        def tokens(count: int) -> list[int]:
+            return random.integers(self.shape.vocab, size=count).tolist()
+
+        def read(start: int, prompt: list[int]) -> None:
+            for done in range(0, len(prompt), backend.prefill_chunk):
+                backend.read(0, start + done, prompt[done : done + backend.prefill_chunk])
+
+        def step(tree: Tree) -> None:
+            backend.verify(0, context, tree, GREEDY, np.zeros(len(tree), np.float32))
+            if len(tree) > 2:
+                backend.keep(0, context, [0, 2])
+
+        read(0, tokens(context))
+        for row in self.passes:
+            rows = row["nodes"] + 1
+            tree = Tree.of(tokens(rows), [(node - 1) // 2 for node in range(rows)])
+            row[column] = _median_ms(partial(step, tree), self.repeats, self.device)
+        for row in self.reads:
+            work = partial(read, context, tokens(row["tokens"]))
+            row[column] = _median_ms(work, min(self.repeats, 5), self.device)
+
+    def report(self, json: Path | None) -> None:
+        facts = self.facts
+        title = f"{self.name}, {self.context} cached, {facts['backend']}"
+        print_table(f"{title}, {facts['bytes_per_second'] / 1e9:.0f} GB/s", self.passes)
+        print_table("Reading more of a prompt", self.reads)
+        print(f"\nLoading, with any compiling and recording, took {facts['load_s']:.1f} s.")
+        print(f"In passes of 16 rows, {facts['agreement']:.1%} chose the token they chose alone.")
+        if facts["notice"]:
+            print(facts["notice"])
+        write_json(json, facts | {"rows": self.passes, "reads": self.reads})
 
 
 def run(
     name: str, context: int, device_name: str, int4: bool, repeats: int, json: Path | None
 ) -> None:
-    config, shape = named_shape(name)
-    if not 1 <= context <= shape.max_positions - MAX_ROWS or not 1 <= repeats <= 10_000:
-        most = shape.max_positions - MAX_ROWS
-        raise UserError(f"Out of range. Use a --context of 1 to {most}, --repeats of 1 to 10000.")
+    """Times the torch backend, on any device."""
     device = open_device(device_name)
-    dtype = torch.bfloat16 if device.type == "cpu" else dtype_for(device)
+    timings = Timings(name, context, repeats, device)
+    shape, dtype = timings.shape, torch.bfloat16 if device.type == "cpu" else dtype_for(device)
     memory.plan_memory(shape, 2, free_bytes(device), "int4" if int4 else "none")  # or refuses
-    bandwidth = _bandwidth(device, min(_PROBE_BYTES, memory.weight_bytes(shape, 2, False)))
-    floor = _bytes_read(shape, context, int4) / bandwidth * 1000
-
-    began = time.perf_counter()
-    plan = memory.MemoryPlan(1, context + max(READS), int4)
-    backend = build_backend(shape, random_weights(device, dtype), plan)
-    load_s = time.perf_counter() - began
-    description, notice = backend.description, backend.notice
-    times = {"rest-lsp ms": _time_passes(backend, shape, context, repeats, device)}
-    agreement = _agreement(backend, shape, context, repeats)
-    reads = {"rest-lsp ms": _time_reads(backend, context, repeats, device)}
-    if backend.padded:
-        backend.padded = None
-        times["plain step ms"] = _time_passes(backend, shape, context, repeats, device)
-        reads["plain step ms"] = _time_reads(backend, context, repeats, device)
-    backend.close()
-    # The peer always has 16-bit weights, which a card that needs --int4 cannot hold.
+    plan, began = memory.MemoryPlan(1, context + max(READS), int4), time.perf_counter()
+    with closing(build_backend(shape, random_weights(device, dtype), plan)) as backend:
+        needed = pass_bytes(shape, context, memory.FOUR_BIT_BYTES if int4 else 2, 2)
+        timings.add_ours(backend, needed, time.perf_counter() - began)
+        if backend.padded:
+            backend.padded = None
+            timings.add("plain step ms", backend)
     room = free_bytes(device) - memory.weight_bytes(shape, 2, False)
-    if memory.plan_caches(room, memory.token_bytes(shape, 2), context + MAX_ROWS):
-        peer = TransformersBackend(_eager_model(config, device, dtype))
-        times["transformers ms"] = _time_passes(peer, shape, context, repeats, device)
-
-    rows = [
-        {"nodes": nodes}
-        | {column: values[index] for column, values in times.items()}
-        | {"floor ms": floor, "× floor": times["rest-lsp ms"][index] / floor}
-        for index, nodes in enumerate(NODES)
-    ]
-    print_table(f"{name}, {context} cached, {description}, {bandwidth / 1e9:.0f} GB/s", rows)
-    read_rows = [
-        {"tokens": count} | {column: values[index] for column, values in reads.items()}
-        for index, count in enumerate(READS)
-    ]
-    print_table("Reading more of a prompt", read_rows)
-    print(f"\nMaking the weights, and recording and checking any graphs, took {load_s:.1f} s.")
-    print(f"In a pass of 16 rows, {agreement:.1%} chose the token that they chose alone.")
-    if notice:
-        print(notice)
-    if device.type == "cpu":
-        print("A CPU normally runs the fused backend instead, which `bench speed` times.")
-    setup = {"shape": name, "context": context, "backend": description, "notice": notice}
-    setup |= {"host": hardware(), "torch": torch.__version__, "bytes_per_second": bandwidth}
-    results = {"rows": rows, "reads": read_rows, "load_s": load_s, "agreement": agreement}
-    write_json(json, setup | results)
+    if not int4 and memory.plan_caches(room, memory.token_bytes(shape, 2), context + max(READS)):
+        peer = TransformersBackend(_eager_model(timings.config, device, dtype))
+        timings.add("transformers ms", peer)
+    timings.report(json)
 
 
 def random_weights(device: torch.device, dtype: torch.dtype) -> ReadWeight:
     return lambda _, size: _randomized(torch.empty(size, dtype=dtype, device=device))
 
 
-def _bytes_read(shape: Shape, context: int, four_bit: bool) -> int:
-    """Every weight once, except the embedding's unused rows, and every cached entry once."""
-    unused = 0 if shape.tied_head else 2 * shape.vocab * shape.hidden
-    return memory.weight_bytes(shape, 2, four_bit) - unused + context * memory.token_bytes(shape, 2)
+def pass_bytes(shape: Shape, context: int, layer_bytes: float, head_bytes: float) -> float:
+    """Each weight of the layers and the head once, at these sizes, and a 16-bit cache once."""
+    weights = memory.layer_weights(shape) * layer_bytes + shape.vocab * shape.hidden * head_bytes
+    return weights + context * memory.token_bytes(shape, 2)
 
 
 def _bandwidth(device: torch.device, size: int) -> float:
@@ -118,33 +154,6 @@ def _eager_model(config: dict[str, Any], device: torch.device, dtype: torch.dtyp
     for weight in [*model.parameters(), *model.buffers()]:
         _randomized(weight)
     return model
-
-
-def _time_passes(
-    backend: Backend, shape: Shape, context: int, repeats: int, device: torch.device
-) -> list[float]:
-    """Wall time of all that a step asks of a backend: upload, pass, choice, sync, compaction."""
-    random = np.random.default_rng(0)
-    prompt = random.integers(shape.vocab, size=context).tolist()
-    for start in range(0, context, backend.prefill_chunk):
-        backend.read(0, start, prompt[start : start + backend.prefill_chunk])
-
-    def step(tree: Tree) -> None:
-        backend.verify(0, context, tree, GREEDY, np.zeros(len(tree), np.float32))
-        if len(tree) > 2:
-            backend.keep(0, context, [0, 2])
-
-    times = []
-    for nodes in NODES:
-        tokens = random.integers(shape.vocab, size=nodes + 1).tolist()
-        tree = Tree.of(tokens, [(row - 1) // 2 for row in range(nodes + 1)])
-        times.append(_median_ms(partial(step, tree), repeats, device))
-    return times
-
-
-def _time_reads(backend: Backend, context: int, repeats: int, device: torch.device) -> list[float]:
-    reads = (partial(backend.read, 0, context, range(count)) for count in READS)
-    return [_median_ms(read, repeats, device) for read in reads]
 
 
 def _agreement(backend: Backend, shape: Shape, context: int, repeats: int) -> float:

@@ -17,9 +17,17 @@ _KEYS = (
 )
 SHAPES = {
     "codellama-7b": ("llama", 32016, 4096, 11008, 32, 32, 32, False),
+    "qwen2.5-coder-0.5b": ("qwen2", 151936, 896, 4864, 24, 14, 2, True),
     "qwen2.5-coder-1.5b": ("qwen2", 151936, 1536, 8960, 28, 12, 2, True),
     "smollm2-135m": ("llama", 49152, 576, 1536, 30, 9, 3, True),
     "tiny": ("llama", 32016, 64, 128, 2, 4, 2, False),
+}
+TOKENIZERS = {
+    "codellama-7b": "codellama/CodeLlama-7b-hf",
+    "qwen2.5-coder-0.5b": "Qwen/Qwen2.5-Coder-0.5B",
+    "qwen2.5-coder-1.5b": "Qwen/Qwen2.5-Coder-1.5B",
+    "smollm2-135m": "HuggingFaceTB/SmolLM2-135M",
+    "tiny": "codellama/CodeLlama-7b-hf",
 }
 
 

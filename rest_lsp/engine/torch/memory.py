@@ -8,7 +8,7 @@ from rest_lsp.errors import UserError
 GIB = 2**30
 # Activations of a prompt chunk, logits, one dequantized matrix, graphs and cuBLAS's scratch space.
 WORKSPACE_BYTES = 640 * 2**20
-_FOUR_BIT_BYTES = 0.5 + 4 / 64  # a float32 scale for every 64 weights
+FOUR_BIT_BYTES = 0.5 + 4 / 64  # a float32 scale for every 64 weights
 
 _LEAST_LENGTH = 2048  # the default prompt and answer
 _AMPLE_LENGTH = 4096
@@ -23,12 +23,16 @@ class MemoryPlan:
     four_bit: bool = False
 
 
+def layer_weights(shape: Shape) -> int:
+    attention = 2 * (shape.heads + shape.kv_heads) * shape.head_dim
+    return shape.layers * shape.hidden * (attention + 3 * shape.intermediate)
+
+
 def weight_bytes(shape: Shape, item_bytes: int, four_bit: bool) -> int:
     """The embedding and the output head are never quantized."""
-    attention = 2 * (shape.heads + shape.kv_heads) * shape.head_dim
-    layers = shape.layers * shape.hidden * (attention + 3 * shape.intermediate)
+    layers = layer_weights(shape) * (FOUR_BIT_BYTES if four_bit else item_bytes)
     ends = shape.vocab * shape.hidden * (1 if shape.tied_head else 2)
-    return int(layers * (_FOUR_BIT_BYTES if four_bit else item_bytes)) + ends * item_bytes
+    return int(layers) + ends * item_bytes
 
 
 def token_bytes(shape: Shape, item_bytes: int) -> int:
