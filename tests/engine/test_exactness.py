@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import torch
 
 from rest_lsp.engine.engine import Engine
 from rest_lsp.engine.load import load_engine
@@ -31,6 +32,7 @@ OTHERS = {
 CASES = [
     *((model, backend) for model in FAMILIES for backend in ("cpu", "plain", "padded")),
     *((model, "transformers") for model in OTHERS),
+    *(pytest.param((model, "CUDA graphs"), marks=pytest.mark.cuda) for model in FAMILIES),
 ]
 DRAFTS = {
     "right": lambda random: 7,
@@ -49,6 +51,10 @@ def pair(request, tmp_path_factory):
     model, settings = Model.load(folder), Settings(device="cpu", threads=1)
     if kind in ("cpu", "transformers"):
         engine = load_engine(model, settings)
+    elif kind == "CUDA graphs":
+        with pytest.MonkeyPatch.context() as patch:  # In 16 bits a near-tie could flip.
+            patch.setattr("rest_lsp.engine.torch.load.dtype_for", lambda device: torch.float32)
+            engine = load_engine(model, Settings(device="cuda"))
     else:
         backend = load_backend(model, settings)
         backend.speed_up([UNRECORDED] if kind == "padded" else [])

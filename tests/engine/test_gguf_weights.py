@@ -1,5 +1,8 @@
 """Models from GGUF files, on both backends."""
 
+import importlib.util
+from contextlib import closing
+
 import numpy as np
 import pytest
 import torch
@@ -67,3 +70,22 @@ def test_a_file_may_give_each_tensor_its_own_type(tmp_path):
     oracle = Oracle(TOKENS + alone, lambda random: 7)
     assert generate(engine, TOKENS, 16, proposer=oracle, tree_size=16) == (alone, 2)
     engine.close()
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize(("quantize", "likeness"), [("none", 0.98), ("int4", 0.8)])
+@pytest.mark.parametrize("name", ["qwen2", "qwen3", "granite"])
+def test_a_quantized_file_runs_on_cuda(tmp_path, name, quantize, likeness):
+    if quantize == "int4" and not importlib.util.find_spec("bitsandbytes"):
+        pytest.skip("needs the int4 extra")
+    architecture, config = FAMILIES[name]
+    sizes = {"hidden_size": 128, "intermediate_size": 256, "head_dim": 32}
+    folder = save_tiny_model(tmp_path / name, architecture, **config | sizes)
+    tensors = {"blk.0.ffn_up.weight": random_weight(np.random.default_rng(0), "Q8_0", 256, 128)}
+    model, found = Model.load(save_gguf(folder, tmp_path / "m.gguf", tensors=tensors)), []
+    for settings in (CPU, Settings(device="cuda", quantize=quantize)):
+        with closing(load_backend(model, settings)) as backend:
+            assert backend.notice is None
+            verdict = backend.verify(0, 0, Tree.chain(TOKENS), GREEDY, None)
+            found.append(np.concatenate([verdict.logits(row) for row in range(len(TOKENS))]))
+    assert np.corrcoef(found)[0, 1] > likeness

@@ -58,7 +58,7 @@ def random_model(name: str, tokenizer: str | None, progress: Progress) -> Iterat
 
 
 def checkpoint_bytes(shape: Shape) -> int:
-    return sum(2 * math.prod(size) for shard in _shards(shape) for size in shard.values())
+    return sum(2 * math.prod(size) for size in shape.tensors().values())
 
 
 def save_random_weights(folder: Path, shape: Shape, progress: Progress) -> None:
@@ -132,7 +132,7 @@ def save_random_gguf(model: Model, quantize: str) -> Path:
 
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH[family.upper()], shape.layers)
     layers, head = GGUF_TYPES.get(quantize, ("F16", "F16"))
-    for name, size in (item for shard in _shards(shape) for item in shard.items()):
+    for name, size in shape.tensors().items():
         stored = "F32" if len(size) == 1 else layers if ".layers." in name else head
         kind = gguf.GGMLQuantizationType[stored]
         values = 0.02 * random.standard_normal((251, size[-1]), np.float32) + ("norm" in name)
