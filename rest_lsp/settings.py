@@ -11,6 +11,7 @@ from typing import Any
 
 from rest_lsp.errors import UserError
 from rest_lsp.state import settings_file
+from rest_lsp.text import decode_source
 
 DRAFT_SOURCES = ("buffer", "repository", "corpus", "history", "recycle", "glide")
 ENGINE_SETTINGS = ("model", "device", "quantize", "threads", "gpu_step")
@@ -102,10 +103,9 @@ def load_settings(overrides: Mapping[str, object] | None = None) -> Settings:
 
 def _read(path: Path) -> dict[str, Any]:
     try:
-        data = path.read_bytes()
-        # Windows PowerShell's `>` writes UTF-16.
-        utf16 = data.startswith((b"\xff\xfe", b"\xfe\xff"))
-        values = tomllib.loads(data.decode("utf-16" if utf16 else "utf-8-sig"))
+        if (text := decode_source(path.read_bytes())) is None:
+            raise ValueError("it is not text")
+        values = tomllib.loads(text)
     except (FileNotFoundError, NotADirectoryError):
         return {}
     except (OSError, ValueError) as error:

@@ -1,7 +1,7 @@
 """A store as of one commit. Snapshots take no lock and outlive later commits and merges."""
 
 import mmap
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cache, cached_property
 from typing import Any, NamedTuple, Protocol
 
@@ -62,6 +62,14 @@ class Part:
     def find(self, key: str) -> int | None:
         number = self.segment.numbers.get(key)
         return None if number is None or self.dead >> number & 1 else number
+
+    def without(self, keys: Iterable[str]) -> "Part":
+        dead = sum(1 << number for number in set(map(self.find, keys)) if number is not None)
+        return Part(self.segment, self.dead | dead) if dead else self
+
+    def deleted(self) -> list[tuple[str, str]]:
+        """The key and note of each deleted document."""
+        return [self.segment.labels[number] for number in np.flatnonzero(~self.alive).tolist()]
 
     def numbers(self) -> list[int]:
         return list(np.flatnonzero(self.alive).tolist())
@@ -133,6 +141,13 @@ class Snapshot:
             if only_ours := theirs.get(part.segment, 0) & ~part.dead:
                 parts.append(Part(part.segment, (1 << part.segment.document_count) - 1 - only_ours))
         return Snapshot(parts)
+
+    def without(self, keys: Collection[str]) -> "Snapshot":
+        """As if these documents were deleted. Nothing is written."""
+        if not keys:
+            return self
+        parts = [part.without(keys) for part in self.parts]
+        return Snapshot(parts, info=self.info, damage=self.damage)
 
     def documents(self) -> Iterator[Document]:
         for part in self.parts:

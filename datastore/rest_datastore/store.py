@@ -8,7 +8,7 @@ import contextlib
 import threading
 import uuid
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from rest_datastore import disk
@@ -21,6 +21,8 @@ from rest_datastore.snapshot import Part, Snapshot
 SEGMENT_TOKENS = 4_000_000
 MERGE_COUNT = 4
 MAX_DEAD_SHARE = 0.3
+
+Purge = bool | Callable[[str, str], bool]
 
 
 class Store:
@@ -64,10 +66,11 @@ class Store:
             yield writer
             writer._commit(always=replace or not self.exists())
 
-    def merge(self, *, purge: bool = False) -> bool:
+    def merge(self, *, purge: Purge = False) -> bool:
         """Does the most pressing merge, if one is due, and says whether it did.
 
         With `purge`, any deleted document makes one due, so that its tokens leave the disk.
+        A function narrows that to the documents whose key and note it accepts.
         """
         if not _due_for_merge(self.snapshot(), purge):
             return False
@@ -174,9 +177,7 @@ class Writer:
 
     def delete(self, key: str) -> None:
         self._pending.pop(key, None)
-        for index, part in enumerate(self._parts):
-            if (number := part.find(key)) is not None:
-                self._parts[index] = Part(part.segment, part.dead | 1 << number)
+        self._parts = [part.without([key]) for part in self._parts]
 
     def adopt(self, path: Path) -> None:
         """Adds a file made by `write_segment` without reading it, so its keys replace none.
@@ -214,7 +215,7 @@ class Writer:
             Manifest(store.fingerprint, store.vocab_size, segments, self.info).write(store.folder)
 
 
-def _due_for_merge(snapshot: Snapshot, purge: bool) -> list[Part]:
+def _due_for_merge(snapshot: Snapshot, purge: Purge) -> list[Part]:
     """Segments of like size merge, so a token is rewritten a logarithmic number of times."""
     tiers: dict[int, list[Part]] = defaultdict(list)
     for part in snapshot.parts:
@@ -225,6 +226,7 @@ def _due_for_merge(snapshot: Snapshot, purge: bool) -> list[Part]:
             return parts[:MERGE_COUNT]
     for part in snapshot.parts:
         live_share = (part.token_count + part.document_count + 1) / len(part.segment.tokens)
-        if part.dead and (purge or live_share < 1 - MAX_DEAD_SHARE):
+        purged = any(purge(*label) for label in part.deleted()) if callable(purge) else purge
+        if part.dead and (purged or live_share < 1 - MAX_DEAD_SHARE):
             return [part]
     return []

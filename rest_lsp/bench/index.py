@@ -9,6 +9,7 @@ import sys
 import threading
 import time
 from concurrent.futures import ProcessPoolExecutor
+from math import inf
 from pathlib import Path
 from typing import Annotated
 
@@ -20,10 +21,11 @@ from rest_lsp.bench.support.options import benchmark
 from rest_lsp.bench.support.report import Report, Row, hardware
 from rest_lsp.bench.support.scratch import scratch_folder, scratch_home
 from rest_lsp.errors import UserError
+from rest_lsp.indexing.backoff import Backoff
 from rest_lsp.indexing.live import LiveIndex
 from rest_lsp.indexing.roots import require_workspace
-from rest_lsp.indexing.selection import FileSelector
-from rest_lsp.indexing.update import BATCH_CHARACTERS, load
+from rest_lsp.indexing.selection import FileSelector, load
+from rest_lsp.indexing.update import BATCH_CHARACTERS
 from rest_lsp.indexing.workspace import WorkspaceIndex
 from rest_lsp.languages import language_of
 from rest_lsp.models.resolve import open_model
@@ -141,7 +143,8 @@ def _peak_megabytes() -> float:
 
 def _edit(root: Path, model: Path, saved: list[str], edits: int) -> tuple[Row, list[Row]]:
     index, rng = WorkspaceIndex(root, Tokenizer.load(model)), random.Random(0)
-    live, committed = LiveIndex(index), threading.Event()
+    # These saves come faster than a person's, and would be made to wait.
+    live, committed = LiveIndex(index, backoff=Backoff(burst_s=inf)), threading.Event()
     index.subscribe(lambda changed, removed: committed.set())
 
     def save(paths: list[str]) -> float:

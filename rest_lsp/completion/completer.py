@@ -23,6 +23,7 @@ from rest_lsp.drafting.learned import LearnedSource
 from rest_lsp.drafting.memory import DraftMemory
 from rest_lsp.engine.engine import Engine
 from rest_lsp.engine.tree import Ids
+from rest_lsp.indexing.credentials import writes_credential
 from rest_lsp.indexing.workspace import WorkspaceIndex
 from rest_lsp.models.model import Model
 from rest_lsp.settings import Settings
@@ -67,7 +68,12 @@ class Completer:
         else:
             prompt = document.for_key(request, self._engine)
             insertions = yield from self._suggest(document, request, prompt, result, started)
-        result.suggestions = [asked.suggestion(it.text, it.erase) for it in insertions if it.text]
+        cursor = Cursor.of(request)
+        result.suggestions = [
+            asked.suggestion(it.text, it.erase)
+            for it in insertions
+            if it.text and not writes_credential(cursor.before, it.text, cursor.after)
+        ]
         return result
 
     def idle(self, request: Request, settings: Settings) -> Generator[None, None, None]:

@@ -8,9 +8,11 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from rest_lsp.indexing.reading import decode_source, read_regular_file
+from rest_lsp.indexing.credentials import mask
+from rest_lsp.indexing.reading import read_regular_file
 from rest_lsp.indexing.selection import IGNORE_FILE, is_private
 from rest_lsp.indexing.skips import holds_secret
+from rest_lsp.text import decode_source
 
 MOST_FILE_BYTES = 2 << 20
 
@@ -133,12 +135,12 @@ class Packages:
 
 
 def read_text(file: Path) -> str:
-    """Empty for a file that is unreadable, binary or holds a private key."""
+    """Masked. Empty for a file that is unreadable, binary or holds a private key."""
     try:
         text = decode_source(read_regular_file(file, MOST_FILE_BYTES, follow_link=True)) or ""
     except OSError:
         return ""
-    return "" if holds_secret(text) else text
+    return "" if holds_secret(text) else mask(text)
 
 
 def _sites_in(folder: Path) -> Iterator[Path]:

@@ -39,7 +39,8 @@ class RepositoryContext:
         self._closed = False
         self._refreshes = 0
         self._current = ""  # the path of the last request
-        self._changes: Counter[str] = Counter()  # by path, and under "" for all paths
+        self._changes: Counter[str] = Counter()  # by path
+        self._family_changes: Counter[str] = Counter()
         self._edits = RecentEdits()
         self._last_texts: dict[str, str] = {}
         self._unsubscribe = index.subscribe(self._changed) if index else None
@@ -60,10 +61,10 @@ class RepositoryContext:
             self._files, self._last_texts = Files(None), {}
 
     def changes_outside(self, buffer: Buffer) -> int:
-        """Grows whenever the index takes in a change to another file."""
+        """Grows whenever the index takes in a change to another file of this language family."""
         path = self._relative(buffer)
         with self.lock:
-            return self._changes[""] - self._changes[path]
+            return self._family_changes[_family(buffer)] - self._changes[path]
 
     def note_edit(self, buffer: Buffer) -> None:
         path = self._relative(buffer)
@@ -143,7 +144,8 @@ class RepositoryContext:
     def _changed(self, changed: list[str], removed: list[str]) -> None:
         self._read(paths := [*removed, *changed])
         with self.lock:
-            self._changes.update(paths + [""] * len(paths))
+            self._changes.update(paths)
+            self._family_changes.update(map(family_of_path, paths))
 
     def _read(self, paths: list[str]) -> None:
         for path in paths:

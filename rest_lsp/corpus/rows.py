@@ -1,6 +1,7 @@
 """Reads Parquet and JSON Lines as a stream of rows, whatever their columns are called."""
 
 import bz2
+import contextlib
 import gzip
 import io
 import json
@@ -9,6 +10,7 @@ import re
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from importlib import import_module
+from itertools import chain, islice
 from typing import IO, Any, NamedTuple
 
 from rest_lsp.corpus.recipe import Recipe
@@ -23,6 +25,7 @@ _LICENSE_COLUMNS = ("max_stars_repo_licenses", "licenses", "license", "detected_
 _PATH_COLUMNS = ("max_stars_repo_path", "path", "file_path")
 _MAX_LINE = 64_000_000
 _BATCH_ROWS = 64
+_SURVEYED_BYTES = 1 << 20
 
 
 class Skipped(NamedTuple):
@@ -88,7 +91,7 @@ class _Columns:
 
     def row(self, record: dict[str, Any], share: float) -> Row:
         named, path = record.get(self.language), record.get(self.path)
-        value, language = record.get(self.text), self._assumed
+        value, language = record.get(self.text, Skipped("no text column")), self._assumed
         # Beside a conversation or prose, "language" is a human one.
         if isinstance(named, str) and named and not isinstance(value, list) and self.text != "text":
             language = canonical(named)
@@ -122,18 +125,29 @@ def _values(column: Any) -> Iterator[object]:
 
 
 def _json_lines(file: IO[bytes], name: str, size: int, recipe: Recipe, start: int) -> Iterator[Row]:
-    columns = None
-    for number, line in enumerate(_lines(_decompressed(file, name))):
-        if columns and number < start:
-            continue
-        record, share = _record(line, number + 1), file.tell() / max(size, 1)
+    stream = _decompressed(file, name)  # Kept, since dropping it may close the file.
+    lines = _lines(stream)
+    head, keys = _survey(lines)
+    columns = _Columns(keys, name, recipe) if keys else None
+    for number, line in islice(enumerate(chain(head, lines), 1), start, None):
+        record, share = _record(line, number), file.tell() / max(size, 1)
         if isinstance(record, Skipped):
-            row = Row(record, share=share)
+            yield Row(record, share=share)
         else:
-            columns = columns or _Columns(list(record), name, recipe)
-            row = columns.row(record, share)
-        if number >= start:
-            yield row
+            yield (columns or _Columns(list(record), name, recipe)).row(record, share)
+
+
+def _survey(lines: Iterator[bytes | None]) -> tuple[list[bytes | None], list[str]]:
+    """The first lines and all their keys: JSON has no schema, and any row may lack a key."""
+    head, keys, size = [], dict[str, None](), 0
+    for line in lines:
+        head.append(line)
+        with contextlib.suppress(ValueError):  # It is reported when its turn comes.
+            if not isinstance(record := _record(line, 0), Skipped):
+                keys |= dict.fromkeys(record)
+        if (size := size + len(line or b"")) > _SURVEYED_BYTES:
+            break
+    return head, list(keys)
 
 
 def _lines(stream: IO[bytes]) -> Iterator[bytes | None]:

@@ -22,6 +22,7 @@ from rest_lsp.corpus.recipe import Recipe
 from rest_lsp.corpus.rows import Row, Skipped
 from rest_lsp.corpus.sieve import sift
 from rest_lsp.corpus.sources import Input
+from rest_lsp.indexing.credentials import RULES_VERSION
 from rest_lsp.models.tokenizer import Tokenizer
 
 _TABLES = """
@@ -48,7 +49,8 @@ class Cutter:
         self, journal: Path, work: Path, inputs: Sequence[Input], recipe: Recipe, words: Tokenizer
     ) -> None:
         self._work, self._inputs, self._recipe, self._tokenizer = work, inputs, recipe, words
-        stamps = [f"{__version__} {recipe} {words.fingerprint}", *(i.stamp for i in inputs), ""]
+        method = f"{__version__} {RULES_VERSION} {recipe} {words.fingerprint}"
+        stamps = [method, *(i.stamp for i in inputs), ""]
         self._history = list(itertools.accumulate(stamps, _chained))[1:]
         # The digests live on disk, so that memory does not grow with the corpus.
         self._journal = sqlite3.connect(journal)

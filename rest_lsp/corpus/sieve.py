@@ -2,7 +2,8 @@
 
 from rest_lsp.corpus.recipe import MAX_DOCUMENT, Recipe
 from rest_lsp.corpus.rows import Row, Skipped
-from rest_lsp.indexing.skips import content_skip_reason
+from rest_lsp.indexing.credentials import mask
+from rest_lsp.indexing.skips import SECRET, content_skip_reason, holds_secret
 
 Conversation = list[dict[str, str]]
 _ROLES = {"human": "user", "gpt": "assistant"}  # ShareGPT's names.
@@ -24,7 +25,7 @@ def sift(row: Row, recipe: Recipe) -> str | Conversation | Skipped:
     if isinstance(text, Skipped):
         return text
     reason = content_skip_reason(text)
-    return Skipped(reason) if reason else text
+    return Skipped(reason) if reason else mask(text)
 
 
 def _is_licensed(declared: object, allowed: tuple[str, ...]) -> bool:
@@ -62,7 +63,9 @@ def _conversation(turns: list[object]) -> Conversation | Skipped:
         if not role.isidentifier():
             return Skipped("not text")
         if isinstance(text, str):
-            messages.append({"role": role, "content": text})
+            if holds_secret(text):
+                return Skipped(SECRET)
+            messages.append({"role": role, "content": mask(text)})
         elif text.reason != "empty":
             return text
     if sum(len(message["content"]) for message in messages) > MAX_DOCUMENT:

@@ -11,9 +11,10 @@ from rest_lsp.corpus.recipe import MAX_DOCUMENT, Recipe
 from rest_lsp.corpus.rows import NoTextColumn, Row, Skipped, is_data_file, read_rows, text_size
 from rest_lsp.errors import UserError
 from rest_lsp.indexing.ignore import Patterns, is_ignored
-from rest_lsp.indexing.reading import decode_source, read_regular_file
+from rest_lsp.indexing.reading import read_regular_file
 from rest_lsp.indexing.selection import EXCLUDED, FileSelector, is_private
 from rest_lsp.languages import language_of
+from rest_lsp.text import decode_source
 
 _PACKAGE_FOLDERS = ("lib/python*/site-packages", "Lib/site-packages")
 # Packages also hold data and documentation, which nobody will be completing.

@@ -1,9 +1,12 @@
-"""A window's open documents: which project each belongs to, and whether it may be read."""
+"""A window's open documents: which project each belongs to, and what of it may be used.
 
-import math
+No request holds an editor's own text: every buffer in it has its credentials masked.
+"""
+
 import os
 import time
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -12,10 +15,11 @@ from rest_lsp.context.buffer import Buffer, TextEdit
 from rest_lsp.daemon.events import Publish
 from rest_lsp.daemon.messages import Location, Sync
 from rest_lsp.daemon.project import Project
-from rest_lsp.indexing.selection import is_private, is_secret
-from rest_lsp.indexing.skips import holds_secret
+from rest_lsp.indexing.credentials import mask, mask_around
+from rest_lsp.indexing.selection import Use, is_secret, lent_part, permitted_uses
+from rest_lsp.indexing.skips import holds_secret, is_data
 
-RECHECK_S = 2  # how soon a changed ignore rule reaches an open document
+RECHECK_S = 1  # how soon a changed ignore rule reaches an open document
 _LONGEST_KEY_HEADER = 1000  # characters
 
 
@@ -23,30 +27,41 @@ class OpenFile:
     project: Project
 
     def __init__(self, buffer: Buffer) -> None:
-        self._named = buffer.path  # as the editor spells it; the buffer's has its links resolved
-        self.buffer = replace(buffer, path=buffer.path and Path(os.path.realpath(buffer.path)))
+        self.named = buffer.path  # as the editor spells it; the buffer's has its links resolved
+        path = buffer.path and Path(os.path.realpath(buffer.path))
+        self.buffer = replace(buffer, path=path, text=mask(buffer.text))
+        # A document of another scheme, such as a diff's old side, still has its file's name.
+        self.name = path.name if path else unquote(buffer.uri.partition("?")[0])
+        self._unmasked = buffer.text
         self._holds_key = holds_secret(buffer.text)
-        self._rules_read_at = -math.inf
-        self.read_rules()
+        self._permitted = Use.NONE if path or is_secret(self.name) else Use.ANY
 
     @property
-    def private(self) -> bool:
-        return self._excluded or self._holds_key or self.buffer.language == "dotenv"
+    def use(self) -> Use:
+        return Use.NONE if self._holds_key or self.buffer.language == "dotenv" else self._permitted
+
+    @cached_property
+    def lent(self) -> Buffer | None:
+        """What other files may see of it, if its use allows any."""
+        text, reason = lent_part(self.name, self.buffer.text)
+        return None if reason else replace(self.buffer, text=text)
+
+    def permit(self, use: Use) -> None:
+        if use < self._permitted:
+            self.project.note_exclusion()
+        self._permitted = use
 
     def apply(self, edit: TextEdit) -> None:
-        self.buffer = self.buffer.edited(edit)
-        text, end = self.buffer.text, edit.start + len(edit.text)
+        text = self._unmasked = (
+            self._unmasked[: edit.start] + edit.text + self._unmasked[edit.end :]
+        )
+        end = edit.start + len(edit.text)
+        (first, last), masked = mask_around(text, edit.start, end)
+        self.buffer = self.buffer.edited(TextEdit(first, last - end + edit.end, masked))
+        vars(self).pop("lent", None)
         near = text[max(0, edit.start - _LONGEST_KEY_HEADER) : end + _LONGEST_KEY_HEADER]
         if self._holds_key or holds_secret(near):
             self._holds_key = holds_secret(text)
-        self.read_rules()
-
-    def read_rules(self) -> None:
-        if time.monotonic() - self._rules_read_at > RECHECK_S:
-            self._rules_read_at = time.monotonic()
-            # A document of another scheme, such as a diff's old side, still has its file's name.
-            name = unquote(self.buffer.uri.partition("?")[0])
-            self._excluded = is_private(self._named) if self._named else is_secret(name)
 
 
 class Buffers:
@@ -56,6 +71,7 @@ class Buffers:
         self.folders: dict[Path, Project] = {}
         self._publish = publish
         self._open: dict[str, OpenFile] = {}  # the most recently used first
+        self._rules_read_at: dict[Path | None, float] = {}  # by project root
 
     def move_to(self, folders: dict[Path, Project]) -> None:
         if folders != self.folders:
@@ -77,21 +93,31 @@ class Buffers:
         """None for a secret or excluded document."""
         others = dict(self._open)
         file = others.pop(location.uri)
-        file.read_rules()
-        if file.private:
+        self._read_rules(file.project.root)
+        if file.use is Use.NONE:
             return None
         cells = [others.pop(uri) for uri in location.earlier_cells]
-        neighbours = [other for other in others.values() if other.project is file.project]
+        lenders = [it for it in others.values() if it.project is file.project and it.use is Use.ANY]
+        lenders.sort(key=lambda other: is_data(other.name))
         return file.project, Request(
             file.buffer,
             location.offset,
-            earlier_cells=tuple(cell.buffer.text for cell in cells if not cell.private),
-            open_buffers=tuple(other.buffer for other in neighbours if not other.private),
+            earlier_cells=tuple(cell.buffer.text for cell in cells if cell.use is not Use.NONE),
+            open_buffers=tuple(other.lent for other in lenders if other.lent),
         )
+
+    def _read_rules(self, root: Path | None) -> None:
+        if root in self._rules_read_at and time.monotonic() - self._rules_read_at[root] < RECHECK_S:
+            return
+        self._rules_read_at[root] = time.monotonic()
+        files = {it: it.named for it in self._open.values() if it.named and it.project.root == root}
+        for file, use in zip(files, permitted_uses(root, list(files.values())), strict=True):
+            file.permit(use)
 
     def _add(self, file: OpenFile) -> None:
         file.project = self._project_of(file.buffer)
         self._open[file.buffer.uri] = file
+        self._rules_read_at.pop(file.project.root, None)
 
     def _project_of(self, buffer: Buffer) -> Project:
         path = buffer.path

@@ -25,6 +25,7 @@ class Project:
         self._lock = threading.Lock()
         self._closed = False
         self._updates = 0
+        self._excluded_buffers = 0
         self.index: WorkspaceIndex | None = None
         self._live: LiveIndex | None = None
         self.context: RepositoryContext | None = None
@@ -32,6 +33,14 @@ class Project:
     @property
     def indexing(self) -> bool:
         return self._updates > 0
+
+    @property
+    def exclusions(self) -> int:
+        """Grows when a file whose text may have been used is excluded, saved or open."""
+        return self._excluded_buffers + (self.index.exclusions if self.index else 0)
+
+    def note_exclusion(self) -> None:
+        self._excluded_buffers += 1
 
     def describe(self) -> dict[str, Any]:
         files = len(self.index.paths()) if self.index else 0

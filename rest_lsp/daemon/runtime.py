@@ -30,6 +30,7 @@ class Runtime:
         if self.engine.notice:
             publish(Notice(self.engine.notice))
         self._completers: WeakKeyDictionary[Project, dict[str, Completer]] = WeakKeyDictionary()
+        self._exclusions: WeakKeyDictionary[Project, int] = WeakKeyDictionary()
 
     @property
     def description(self) -> str:
@@ -38,7 +39,10 @@ class Runtime:
 
     def completer(self, project: Project, model: Model) -> Completer:
         """Windows that share a project may differ in their prompt layout."""
-        by_layout = self._completers.setdefault(project, {})
+        if self._exclusions.get(project) != (exclusions := project.exclusions):
+            # Plans, cached suggestions and the drafts' history may all quote the excluded file.
+            self._exclusions[project], self._completers[project] = exclusions, {}
+        by_layout = self._completers[project]
         if model.layout.name not in by_layout:
             by_layout[model.layout.name] = Completer(
                 model,

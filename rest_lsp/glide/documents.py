@@ -7,9 +7,7 @@ import numpy as np
 
 from rest_lsp.engine.tree import Ids
 from rest_lsp.errors import UserError
-from rest_lsp.indexing.reading import decode_source
-from rest_lsp.indexing.selection import FileSelector
-from rest_lsp.indexing.skips import content_skip_reason
+from rest_lsp.indexing.selection import FileSelector, load
 from rest_lsp.languages import language_of
 from rest_lsp.models.tokenizer import Tokenizer
 from rest_lsp.progress import Progress, silent
@@ -53,9 +51,5 @@ def _open(source: str, tokenizer: Tokenizer) -> Iterator[Ids]:
 def _read_folder(folder: Path, tokenizer: Tokenizer) -> Iterator[Ids]:
     """The index's rules apply, so ignored, generated and secret files are left out."""
     for name in FileSelector(folder).walk().files:
-        try:
-            text = decode_source((folder / name).read_bytes()) if language_of(name) else None
-        except OSError:
-            continue
-        if text and not content_skip_reason(text):
+        if language_of(name) and (text := load(str(folder / name))[0]):
             yield np.array(tokenizer.encode(text, start=True), np.int32)

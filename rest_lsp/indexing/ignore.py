@@ -2,6 +2,9 @@
 
 A pattern is tested against one entry and never against the folders above it: callers walk down
 from the root, and do not enter a folder that is ignored.
+
+pathspec would do this job, but under `build/` and `!*/` it lets `a/build/x` through, which git
+ignores. docs/indexing.md lists the other differences.
 """
 
 import functools
@@ -10,10 +13,11 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from rest_lsp.indexing.reading import decode_source, read_regular_file
+from rest_lsp.indexing.reading import read_regular_file
+from rest_lsp.text import decode_source
 
 _MAX_BYTES = 1 << 20
-_PIECE = re.compile(r"\\.|\*+|\[[!^]?+\]?+(?:\[:\w+:\]|\\.|[^\]\\])*\]|.", re.DOTALL)
+_PIECE = re.compile(r"\\.|\*+|\[[!^]?+\]?+(?:\[:\w+:\]|\\.|[^\]\\])*+\]|.", re.DOTALL)
 _SET_ITEM = re.compile(r"\[:(\w+):\]|\\?(.)(?:-\\?(.))?", re.DOTALL)
 _CLASSES = {"alnum": "a-zA-Z0-9", "alpha": "a-zA-Z", "blank": r" \t", "digit": "0-9"}
 _CLASSES |= {"lower": "a-z", "space": r"\s", "upper": "A-Z", "xdigit": "0-9a-fA-F"}
@@ -56,8 +60,8 @@ Rules = tuple[tuple[int, Patterns], ...]
 
 def extended(rules: Rules, folder: str, file: str | Path) -> Rules:
     """Adds an ignore file, if there is one, that applies below `folder` (ending in a slash)."""
-    text = _read(file)
-    return ((len(folder), _compiled(text)), *rules) if text else rules
+    data = _read_bytes(file)
+    return ((len(folder), _compiled(data)), *rules) if data else rules
 
 
 def is_ignored(rules: Rules, folder: str, name: str) -> bool:
@@ -86,26 +90,38 @@ def _configured_excludes(configs: Sequence[Path]) -> str:
     return "".join(found[-1]).strip() if found else ""
 
 
-def _read(file: str | Path) -> str:
+def _read(file: Path) -> str:
+    data = _read_bytes(file)
+    return (decode_source(data) if data else "") or ""
+
+
+def _read_bytes(file: str | Path) -> bytes:
     try:
-        return decode_source(read_regular_file(file, _MAX_BYTES, follow_link=True)) or ""
+        return read_regular_file(file, _MAX_BYTES, follow_link=True)
     except OSError:
-        return ""
+        return b""
 
 
-_compiled = functools.lru_cache(maxsize=256)(Patterns)
+@functools.lru_cache(maxsize=256)
+def _compiled(data: bytes) -> Patterns:
+    return Patterns(decode_source(data) or "")
 
 
 def _translate(pattern: str) -> str:
-    pattern = pattern.replace("\\/", "/")
-    *folders, last = re.sub(r"(?<![^/])(\*\*/)+", "**/", pattern).split("/")
-    parts = ["(?:[^/]+/)*" if part == "**" else _translate_name(part) + "/" for part in folders]
-    return "".join(parts) + (".+" if last == "**" else _translate_name(last))
+    *folders, last = pattern.replace("\\/", "/").split("/")
+    runs = [""]  # What lies between the double stars.
+    for part in folders:
+        if part == "**":
+            runs.append("")
+        else:
+            runs[-1] += _translate_name(part) + "/"
+    runs[-1] += ".+" if last == "**" else _translate_name(last)
+    return _joined(runs, "(?:[^/]+/)")
 
 
 def _translate_name(glob: str) -> str:
     runs = [""]  # What lies between the stars.
-    for piece in _PIECE.findall(glob):
+    for piece in (found[0] for found in _PIECE.finditer(glob)):
         if piece[0] == "*":
             runs.append("")
         elif piece in ("[", "\\"):
@@ -114,11 +130,13 @@ def _translate_name(glob: str) -> str:
             runs[-1] += _translate_set(piece[1:-1])
         else:
             runs[-1] += "[^/]" if piece == "?" else re.escape(piece[-1])
-    if len(runs) == 1:
-        return runs[0]
-    # Atomic groups keep a pattern of many stars from taking exponential time.
-    middle = "".join(f"(?>[^/]*?{run})" for run in runs[1:-1])
-    return f"{runs[0] or '(?=[^/])'}{middle}[^/]*{runs[-1]}"
+    return "(?=[^/])" * (len(runs) > 1) + _joined(runs, "[^/]")
+
+
+def _joined(runs: list[str], filler: str) -> str:
+    """Any amount of filler between the runs. Atomic groups keep the time from growing with them."""
+    middle = "".join(f"(?>{filler}*?{run})" for run in runs[1:-1])
+    return f"{runs[0]}{middle}{filler}*{runs[-1]}" if len(runs) > 1 else runs[0]
 
 
 def _translate_set(inside: str) -> str:

@@ -4,14 +4,22 @@
 # ruff: noqa: PTH110, PTH112
 
 import hashlib
+import json
 import os
 from pathlib import Path
+from typing import NamedTuple
 
 from rest_lsp.errors import UserError
-from rest_lsp.state import home
+from rest_lsp.state import home, write_atomically
 
 _REPOSITORY_MARKERS = (".git", ".hg", ".jj", ".svn")
 _PROJECT_MARKERS = ("pyproject.toml", "setup.py", "package.json", "Cargo.toml", "go.mod", "pom.xml")
+_INDEXES, _RECORD, _RECORD_VERSION = "workspaces", "project.json", 1
+
+
+class OrphanedIndex(NamedTuple):
+    root: Path
+    folder: Path
 
 
 def find_root(path: Path) -> Path | None:
@@ -43,7 +51,40 @@ def require_workspace(root: Path) -> Path:
 
 def index_folder(root: Path) -> Path:
     """Relative to the state folder. It holds one store for each tokenizer."""
-    return Path("workspaces", hashlib.sha256(os.fsencode(root)).hexdigest()[:24])
+    return Path(_INDEXES, hashlib.sha256(os.fsencode(root)).hexdigest()[:24])
+
+
+def record_root(root: Path) -> None:
+    """Says whose index a folder is, which its name does not."""
+    record = home() / index_folder(root) / _RECORD
+    if _recorded_root(record) != root:
+        fields = {"version": _RECORD_VERSION, "root": str(root)}
+        write_atomically(record, json.dumps(fields).encode())
+
+
+def orphaned_indexes() -> list[OrphanedIndex]:
+    """The indexes whose project is gone. One with no record of its project is never among them."""
+    records = sorted((home() / _INDEXES).glob(f"*/{_RECORD}"))
+    roots = {record.parent: _recorded_root(record) for record in records}
+    return [
+        OrphanedIndex(root, folder) for folder, root in roots.items() if root and _is_gone(root)
+    ]
+
+
+def _recorded_root(record: Path) -> Path | None:
+    try:
+        fields = json.loads(record.read_bytes())
+        root = Path(fields["root"]) if fields["version"] == _RECORD_VERSION else None
+    except (OSError, ValueError, KeyError, TypeError):
+        return None
+    return root if root and index_folder(root).name == record.parent.name else None
+
+
+def _is_gone(root: Path) -> bool:
+    try:
+        return not root.is_dir()
+    except OSError:  # We may not look, so it may well be there.
+        return False
 
 
 def _has_any(folder: Path, names: tuple[str, ...]) -> bool:

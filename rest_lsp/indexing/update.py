@@ -1,7 +1,8 @@
 """Turns the files that changed into documents of the store, keyed by relative path.
 
-A document's note is "<size and dates> <hash of the text>". A file skipped for its contents is an
-empty document noted "<size and dates> !<reason>", so that it is not read again until it changes.
+A document's note is "<rules>/<size and dates> <hash of the text>", where <rules> is the version of
+the masking that it had; the first release wrote none. A file skipped for its contents is an empty
+document with "!<reason>" in place of the hash, so that it is not read again until it changes.
 """
 
 import hashlib
@@ -13,15 +14,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from rest_datastore import Snapshot, Writer
-from rest_lsp.indexing.reading import decode_source, read_regular_file
-from rest_lsp.indexing.selection import MAX_FILE_BYTES, FileListing
-from rest_lsp.indexing.skips import content_skip_reason
+from rest_lsp.indexing.credentials import RULES_VERSION
+from rest_lsp.indexing.selection import UNREADABLE, FileListing, load
 from rest_lsp.models.tokenizer import Tokenizer
 from rest_lsp.progress import Progress
 
 BATCH_CHARACTERS = 2 << 20  # Enough for the tokenizer to use every core.
 COMMIT_TOKENS = 3_000_000  # A long first run is searchable, and survives a kill, in such steps.
-_UNREADABLE = "unreadable"
+_RULES = f"{RULES_VERSION}/"
 
 
 @dataclass
@@ -58,9 +58,9 @@ class Update:
             if path in named or not notes.get(path, "").startswith(_signature(status) + " ")
         )
         self._total = len(self._stale)
-        self.replaced = [path for path in (*self._gone, *self._stale) if digest(notes.get(path))]
+        replaced = [path for path in (*self._gone, *self._stale) if digest(notes.get(path))]
         # A file that was only renamed or touched keeps its tokens.
-        self._reusable = {digest(notes[path]): path for path in self.replaced}
+        self._reusable = {digest(notes[path]): path for path in replaced}
         removed = [path for path in self._gone if digest(notes[path])]
         self.report = Report(removed=removed, skipped=selection.skipped)
 
@@ -89,13 +89,13 @@ class Update:
         while self._stale and size < BATCH_CHARACTERS:
             path = self._stale.popleft()
             status = self._files[path]
-            signature = _signature(status) if _has_settled(status) else "unsettled"
+            signature = _signature(status) if _has_settled(status) else f"{_RULES}unsettled"
             text, reason = load(f"{self._root}/{path}")
             size += len(text) + 1000
             outcome = f"!{reason}" if reason else hashlib.sha256(text.encode()).hexdigest()[:20]
             if (note := f"{signature} {outcome}") == self._notes.get(path):
                 continue
-            if reason == _UNREADABLE:  # Perhaps only for now, so it is not remembered.
+            if reason == UNREADABLE:  # Perhaps only for now, so it is not remembered.
                 self.report.skipped[path] = reason
                 writer.delete(path)
             elif reason:
@@ -113,24 +113,18 @@ class Update:
         return written
 
 
-def load(path: str) -> tuple[str, str | None]:
-    """A file's text, or the reason to skip it."""
-    try:
-        text = decode_source(read_regular_file(path, MAX_FILE_BYTES))
-    except OSError:
-        return "", _UNREADABLE
-    reason = "binary" if text is None else content_skip_reason(text)
-    return ("", reason) if reason or text is None else (text, None)
-
-
 def digest(note: str | None) -> str:
     """The hash in a note; empty if there is no note or the file is skipped."""
     outcome = note.partition(" ")[2] if note else ""
     return "" if outcome.startswith("!") else outcome
 
 
+def is_masked(note: str) -> bool:
+    return note.startswith(_RULES)
+
+
 def _signature(status: os.stat_result) -> str:
-    return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+    return f"{_RULES}{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
 
 
 def _has_settled(status: os.stat_result) -> bool:

@@ -9,7 +9,7 @@ from typing import Any, Protocol
 
 
 class Watcher(Protocol):
-    """Folders are relative to the root; one outside it, holding ignore rules, is absolute."""
+    """Folders are relative to the root."""
 
     def watch(self, folder: str) -> None: ...
     def forget(self, folders: Iterable[str]) -> None: ...
@@ -77,6 +77,8 @@ class _FolderWatch:
 
     def on_watch_deleted(self, descriptor: int) -> None:
         self.descriptor = None
+        if self.path == self._root:  # It may be back, under the same inode, before the next tick.
+            self._changed(self._root)
 
     def on_queue_overflow(self) -> None:
         pass

@@ -13,6 +13,7 @@ from rest_lsp.errors import UserError
 from rest_lsp.languages import canonical, language_of
 from tests.corpus.hub_stand_in import parquet, stack_file
 from tests.corpus.samples import build, code, json_lines, texts, write_files
+from tests.support.workspaces import fake_key, text_on_disk
 
 CODE = [code(n) for n in range(20)]
 COMPRESS = {
@@ -62,8 +63,28 @@ def test_bad_json_rows_are_counted(words, tmp_path):
     rows = json_lines([None, " \n", "half \ud800", 7, "x" * 4_000_001, code(1)])
     write_files(tmp_path, {"rows.jsonl": b'{"content": "\xff"}\n' + rows + b"{}\n"})
     skipped = build(words, tmp_path / "rows.jsonl")["skipped"]
-    assert skipped == {"null": 2, "empty": 1, "not UTF-8": 2, "not text": 1, "too large": 1}
+    once = ["null", "no text column", "empty", "not text", "too large"]
+    assert skipped == dict.fromkeys(once, 1) | {"not UTF-8": 2}
     assert texts(words) == [code(1)]
+
+
+@pytest.mark.parametrize(("key", "column"), [("content", ""), ("body", "body")])
+def test_a_first_row_with_no_text_is_skipped_and_counted(words, tmp_path, key, column):
+    path = tmp_path / "rows.jsonl"
+    path.write_bytes(b'{"id": 0, "data": "2024"}\n' + json_lines(CODE, key))
+    assert build(words, path, column=column)["skipped"] == {"no text column": 1}
+    assert texts(words) == CODE
+
+
+def test_a_key_reaches_no_corpus(words, tmp_path, home):
+    key = fake_key()
+    chat = {"messages": [{"role": "user", "content": f"Why does {key} fail, asked Ann"}]}
+    files = {"a.py": f'findable = "{key}"', "b.jsonl": json_lines([f"other('{key}')"])}
+    build(words, write_files(tmp_path, files | {"c.jsonl": json.dumps(chat)}))
+    stored = text_on_disk(home, words.tokenizer)
+    assert (
+        all(it in stored for it in ("findable", "other(", "asked Ann")) and key[8:20] not in stored
+    )
 
 
 def test_an_unknown_text_column_must_be_named(words, tmp_path):

@@ -4,7 +4,8 @@ import random
 import pytest
 
 from rest_lsp.errors import UserError
-from rest_lsp.indexing.reading import decode_source, read_source
+from rest_lsp.indexing.reading import read_source
+from rest_lsp.text import decode_source
 
 FRENCH = "# café, naïve\nname = 'Zoë'\n"
 JAPANESE = "# これは東京のコメントです\nx = 1\n"
@@ -37,8 +38,26 @@ def test_a_wrong_coding_line_is_ignored(name):
     assert decode_source(text.encode()) == text
 
 
-def test_a_stray_byte_does_not_garble_the_rest():
-    assert decode_source(FRENCH.encode() + b"\xff") == FRENCH + "\ufffd"
+@pytest.mark.parametrize("code_lines", [0, 30, 20_000])
+@pytest.mark.parametrize(
+    ("comment", "encoding"),
+    [
+        ("读取配置文件并返回结果", "gbk"),
+        ("Проверка входных данных", "cp1251"),
+        ("顧客情報取得処理", "shift_jis"),
+        ("설정 파일을 읽습니다", "cp949"),
+        ("Größe der Datei prüfen", "cp1252"),
+        ("é", "utf-8"),
+    ],
+)
+def test_one_comment_among_much_code_tells_an_undeclared_encoding(comment, encoding, code_lines):
+    text = "total = sum(prices) + 1\n" * code_lines + f"# {comment}\nx = 1\n"
+    assert decode_source(text.encode(encoding)) == text
+
+
+def test_a_stray_byte_leaves_the_code_as_it_is():
+    text = decode_source(FRENCH.encode() + b"\xff\nx = 1\n")
+    assert "\nname = 'Zo" in text and text.endswith("\nx = 1\n")
 
 
 def test_binary_data_is_not_text():

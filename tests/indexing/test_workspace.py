@@ -30,7 +30,7 @@ def test_only_changed_files_are_tokenized(root, index, tokenizer):
     reopened.subscribe(lambda *event: events.append(event))
     report = reopened.update()
     assert (report.tokenized, report.removed) == (["a.py"], ["src/deep/c.py"])
-    assert events == [(["a.py", "moved/c.py"], ["src/deep/c.py"])]
+    assert events == [([], ["src/deep/c.py"]), (["a.py", "moved/c.py"], [])]
     expected = {"a.py": "a = 9\n", "moved/c.py": "c = 3\n", "src/b.py": "b = 2\n"}
     assert indexed_texts(reopened) == expected
     assert index.update().tokenized == [] and indexed_texts(index) == expected
@@ -71,7 +71,7 @@ def test_an_edit_that_keeps_the_size_and_date_is_seen(root, index):
 def test_odd_files_stop_nothing(root, index):
     odd = ["with space.py", "-dash", "line\nbreak", "東京.py", os.fsdecode(b"caf\xe9.py"), "a !b"]
     texts = dict.fromkeys(odd, "x = '<|endoftext|>'\n") | {"empty.py": ""}
-    encodings = {"utf-16": "é = 1\n", "latin-1": "é = 2\n", "shift_jis": "# こんにちは\n"}
+    encodings = {"utf-16": "é = 1\n", "latin-1": "größe = 2\n", "shift_jis": "# こんにちは\n"}
     write(root, texts | {name: text.encode(name) for name, text in encodings.items()})
     index.update()
     assert indexed_texts(index) == texts | encodings

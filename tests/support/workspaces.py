@@ -1,7 +1,9 @@
 """Small project folders for the indexing tests."""
 
+import random
 import subprocess
 import time
+from string import ascii_letters, digits
 
 import numpy as np
 
@@ -43,3 +45,8 @@ def wait_until(condition, seconds=60):
     while not condition():
         assert time.monotonic() < deadline, "timed out"
         time.sleep(0.01)
+
+
+def fake_key(seed=0, prefix="sk-proj-", length=40, alphabet=ascii_letters + digits):
+    """Made at run time, so that the repository holds nothing that a scanner would report."""
+    return prefix + "".join(random.Random(seed).choices(alphabet, k=length))

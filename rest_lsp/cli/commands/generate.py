@@ -39,7 +39,7 @@ def generate(
 
 
 def _read_input() -> str:
-    from rest_lsp.indexing.reading import decode_source
+    from rest_lsp.text import decode_source
 
     if sys.stdin.isatty():
         print("Type the text to continue, then press Ctrl-D.", file=sys.stderr)
