@@ -9,6 +9,7 @@ from rest_lsp.engine.tree import MAX_DRAFT_NODES, Floats, Ids, Tree
 
 MAX_ROWS = MAX_DRAFT_NODES + 1
 TOP_K = 8
+FEW_TOKENS = 512
 
 
 @dataclass(frozen=True)
@@ -17,9 +18,14 @@ class Verdict:
 
     top_ids: Ids  # [rows, TOP_K], likeliest first, and the lower id first in a tie
     top_probabilities: Floats  # [rows, TOP_K], at temperature 1
-    logits: Callable[[int], Floats]  # one row's, on the host
+    logits: Callable[[int], Floats]  # one row's, on the host; `logits_of` can be far quicker
     sampled: tuple[Ids, Floats] | None = None
     """Each row's `sampling.choose`, from a backend that can do that on its device."""
+    some_logits: Callable[[int, Ids], Floats] | None = None
+
+    def logits_of(self, row: int, ids: Ids) -> Floats:
+        """Of more than FEW_TOKENS, all but the TOP_K likeliest may be estimates."""
+        return self.some_logits(row, ids) if self.some_logits else self.logits(row).take(ids)
 
     def after(self, rows: int) -> "Verdict":
         """The verdict without its first rows."""
@@ -28,6 +34,7 @@ class Verdict:
             self.top_probabilities[rows:],
             lambda row: self.logits(row + rows),
             self.sampled and (self.sampled[0][rows:], self.sampled[1][rows:]),
+            lambda row, ids: self.logits_of(row + rows, ids),
         )
 
 
