@@ -89,25 +89,36 @@ FIELDS = {setting.name: setting for setting in fields(Settings)}
 
 def load_settings(overrides: Mapping[str, object] | None = None) -> Settings:
     """Flags or editor settings win over variables, which win over the settings file."""
-    path = settings_file()
-    values = {name: _checked(name, value, f" in {path}") for name, value in _read(path).items()}
+    where = f" in {settings_file()}"
+    values = {name: checked(name, value, where) for name, value in read_file().items()}
     for name in FIELDS:
-        variable = f"REST_LSP_{name.upper()}"
-        if text := os.environ.get(variable):
-            values[name] = _checked(name, text, f" in {variable}")
+        if text := os.environ.get(variable_for(name)):
+            values[name] = checked(name, text, f" in {variable_for(name)}")
     for name, value in (overrides or {}).items():
         if value is not None:
-            values[name] = _checked(name, value, "")
+            values[name] = checked(name, value)
     return Settings(**values)
 
 
-def _read(path: Path) -> dict[str, Any]:
+def variable_for(name: str) -> str:
+    return f"REST_LSP_{name.upper()}"
+
+
+def read_file_text() -> str:
     try:
-        if (text := decode_source(path.read_bytes())) is None:
-            raise ValueError("it is not text")
-        values = tomllib.loads(text)
+        text = decode_source(settings_file().read_bytes())
     except (FileNotFoundError, NotADirectoryError):
-        return {}
+        return ""
+    if text is None:
+        raise ValueError("it is not text")
+    return text
+
+
+def read_file() -> dict[str, Any]:
+    """The file's values, not yet checked."""
+    path = settings_file()
+    try:
+        values = tomllib.loads(read_file_text())
     except (OSError, ValueError) as error:
         raise UserError(f"Cannot read the settings in {path}: {error}. Fix or delete it.") from None
     if values.pop("version", FORMAT_VERSION) != FORMAT_VERSION:
@@ -115,11 +126,17 @@ def _read(path: Path) -> dict[str, Any]:
     return values
 
 
-def _checked(name: str, value: object, where: str) -> Any:
+def require_known(name: str, where: str = "") -> str:
     if name not in FIELDS:
         close = difflib.get_close_matches(name, FIELDS, n=1)
-        advice = f"Did you mean {close[0]}?" if close else "Remove it."
+        advice = "Remove it." if where else "See `rest-lsp config list`."
+        advice = f"Did you mean {close[0]}?" if close else advice
         raise UserError(f"Unknown setting {name!r}{where}. {advice}")
+    return name
+
+
+def checked(name: str, value: object, where: str = "") -> Any:
+    require_known(name, where)
     try:
         return _parsed(name, value)
     except ValueError as expected:

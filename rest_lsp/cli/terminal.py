@@ -4,8 +4,14 @@ import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Annotated
 
+import typer
+
+from rest_lsp.errors import UserError
 from rest_lsp.progress import Progress, silent
+
+YesFlag = Annotated[bool, typer.Option("--yes", "-y", help="Agree to every question.")]
 
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
@@ -13,6 +19,17 @@ _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 def printable(text: str) -> str:
     """Escapes what a terminal would obey instead of showing. Tabs and newlines stay."""
     return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def agreed(question: str, yes: bool) -> bool:
+    if yes:
+        print(f"{question} yes", flush=True)
+        return True
+    try:
+        answer = input(f"{question} [y/N] ")
+    except EOFError:
+        raise UserError("There is nobody to ask. Pass --yes to agree to everything.") from None
+    return answer.strip().lower() in ("y", "yes")
 
 
 @contextmanager

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 from rest_lsp.allocator import return_freed_memory
 from rest_lsp.daemon.events import Publish, Task
-from rest_lsp.daemon.failures import explain
-from rest_lsp.daemon.messages import State, Status
+from rest_lsp.daemon.failures import explain, is_lasting
+from rest_lsp.daemon.messages import Notice, State, Status
 from rest_lsp.daemon.statistics import Counts
 from rest_lsp.errors import UserError
 from rest_lsp.settings import Settings
@@ -22,11 +22,14 @@ LOADING = "Loading the model"
 
 
 class ModelHost:
-    """For the model thread alone."""
+    """Its methods are for the model thread alone."""
 
     def __init__(self, counts: Counts, publish: Publish) -> None:
         self.runtime: Runtime | None = None
         self.failure: str | None = None  # while set, no load is tried
+        self.opening = False  # may be downloading; other threads read this and the next
+        self.needs_new_process = False
+        self._last_loaded_as = ""
         self._counts = counts
         self._publish = publish
         self._task = Task(LOADING, publish)
@@ -40,7 +43,11 @@ class ModelHost:
             with self._loading():
                 from rest_lsp.models.resolve import open_model
 
-                self._models[layout] = open_model(settings, self._task)
+                self.opening = True
+                try:
+                    self._models[layout] = open_model(settings, self._task)
+                finally:
+                    self.opening = False
         if layout not in self._models:
             first = next(iter(self._models.values()))
             self._models[layout] = first.with_layout(*layout)
@@ -55,6 +62,10 @@ class ModelHost:
                 self.runtime = Runtime(model, settings, self._task, self._publish)
             self.runtime.engine.on_step = self._counts.add_pass
             self._counts.model_loads += 1
+            before, now = self._last_loaded_as, self.runtime.engine.description
+            if before not in ("", now):  # as when another program has taken the GPU's memory
+                self._publish(Notice(f"The model now runs as {now}. It was {before}."))
+            self._last_loaded_as = now
             logging.getLogger(__name__).info("Loaded %s (%s)", model.name, self.runtime.description)
             self._task.end()
             self.succeeded()
@@ -76,6 +87,7 @@ class ModelHost:
         """Recovers from a job's exception, and returns what to tell its client."""
         message = explain(error)
         if self.runtime and not isinstance(error, UserError):
+            self.needs_new_process |= is_lasting(error)
             self.runtime.engine.reset()  # a pass that broke off may leave its cache half written
             self._set_status("error", message)
         return message
@@ -90,6 +102,7 @@ class ModelHost:
             yield
         except Exception as error:
             self.failure = explain(error)
+            self.needs_new_process |= is_lasting(error)
             self._task.end()
             self._set_status("error", self.failure)
             raise UserError(self.failure) from None

@@ -106,6 +106,7 @@ def _serve_here() -> Channel:
 
     from rest_lsp.daemon.pipes import PipeStream
     from rest_lsp.daemon.service import Service
+    from rest_lsp.models.downloads import discard_own_pieces
 
     near, far = map(PipeStream, Pipe())
     service = Service()
@@ -117,5 +118,6 @@ def _serve_here() -> Channel:
     thread = threading.Thread(target=serve, name="service", daemon=True)
     thread.start()
     # A thread that Python's exit finds inside torch aborts the process. A download is not awaited.
+    atexit.register(discard_own_pieces)
     atexit.register(thread.join, 3)
     return Channel(near)

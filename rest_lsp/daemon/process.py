@@ -11,6 +11,7 @@ from pathlib import Path
 from rest_lsp.daemon.address import Address, transport
 from rest_lsp.daemon.events import relay_warnings
 from rest_lsp.daemon.service import Service
+from rest_lsp.models.downloads import discard_own_pieces
 
 CHECK_S = 0.5
 
@@ -42,6 +43,7 @@ def main(path: str) -> None:
             elif not service.stopped.wait(CHECK_S):
                 service.stop_if_unneeded()
     # A download or a load cannot be interrupted, and an index survives an exit at any point.
+    discard_own_pieces()
     os._exit(0)
 
 

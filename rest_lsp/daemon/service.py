@@ -95,7 +95,10 @@ class Service:
 
     def stop_if_unneeded(self) -> None:
         with self._lock:
-            if not self._windows and time.monotonic() >= self._leave_at:
+            # A download cannot be resumed, so it is finished even if nobody waits for it.
+            idle = not self._windows and not self._host.opening
+            broken = self._host.needs_new_process and not self.scheduler.busy
+            if broken or (idle and time.monotonic() >= self._leave_at):
                 self.stopped.set()
 
     def close(self) -> None:

@@ -7,6 +7,7 @@ from rest_lsp.engine.checkpoint import Checkpoint
 from rest_lsp.engine.engine import Engine
 from rest_lsp.engine.shape import Shape
 from rest_lsp.errors import UserError
+from rest_lsp.models.auto import cpu_quantization
 from rest_lsp.models.hardware import likely_device
 from rest_lsp.models.model import Model
 from rest_lsp.progress import Progress, silent
@@ -34,7 +35,10 @@ def check_model(model: Model) -> Shape | None:
 
 def _load_backend(model: Model, settings: Settings, progress: Progress) -> Backend:
     shape = check_model(model)
-    if shape is not None and _runs_on_cpu(settings):
+    if _runs_on_cpu(settings.device):
+        quantize = cpu_quantization(settings, model.name)
+        settings = replace(settings, device="cpu", quantize=quantize)
+    if shape is not None and settings.device == "cpu":
         from rest_lsp.engine.cpu.backend import CpuBackend
 
         return CpuBackend(model.path, shape, settings, progress)
@@ -59,11 +63,15 @@ def _check_vocabulary(model: Model) -> None:
         )
 
 
-def _runs_on_cpu(settings: Settings) -> bool:
+def _runs_on_cpu(device: str) -> bool:
     """Imports torch, which takes seconds, only when there may be an accelerator to ask about."""
-    if likely_device(settings.device) == "cpu":
-        return True
+    likely = likely_device(device)
+    if likely == "cpu" or device != "auto":
+        return likely == "cpu"
     import torch
 
-    usable = torch.cuda.is_available() or torch.backends.mps.is_available()
-    return settings.device == "auto" and not usable
+    try:  # `is_available` is also true for a card that this build has no kernels for
+        torch.ones(8, device=likely).sum().item()
+    except (RuntimeError, AssertionError):
+        return True
+    return False

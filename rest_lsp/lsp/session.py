@@ -21,7 +21,7 @@ from rest_lsp.languages import covers
 from rest_lsp.lsp.documents import Document, Documents, plain_text
 from rest_lsp.lsp.link import Link
 from rest_lsp.lsp.reporter import DocumentStatus, Reporter
-from rest_lsp.settings import Settings, load_settings
+from rest_lsp.settings import Settings, load_settings, variable_for
 from rest_lsp.state import settings_file
 
 OTHER_DOCUMENTS = 15  # the most recently used feed drafts and context
@@ -187,7 +187,7 @@ class Session:
 
     def _origin(self, setting: str) -> str:
         """Where the user would change a setting's value."""
-        chosen, variable = self.editor_settings, f"REST_LSP_{setting.upper()}"
+        chosen, variable = self.editor_settings, variable_for(setting)
         if isinstance(chosen, dict) and chosen.get(setting) is not None:
             return "the editor's settings"
         if self._flags.get(setting) is not None:

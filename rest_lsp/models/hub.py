@@ -1,15 +1,19 @@
 """Finds a hub model in the local cache, or downloads it. Only data files: never code or pickles."""
 
 import glob
-import json
 import logging
 import re
+import shutil
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from rest_lsp.errors import UserError
-from rest_lsp.progress import Progress
+from rest_lsp.models.downloads import abandoned, cache_folder, has_weights
+from rest_lsp.progress import Progress, silent
 
 _SMALL_FILES = ["*.json", "chat_template.jinja"]
 _WEIGHTS = ["model*.safetensors"]
@@ -20,17 +24,9 @@ class ModelRefusedError(UserError):
     """The hub answered, and will not serve this model."""
 
 
-def has_weights(folder: Path) -> bool:
-    try:
-        shards = json.loads((folder / "model.safetensors.index.json").read_bytes())["weight_map"]
-    except (OSError, ValueError, KeyError):
-        return any(folder.glob(_WEIGHTS[0]))
-    return all((folder / name).is_file() for name in set(shards.values()))
-
-
 def cached(name: str, *, weights: bool) -> Path | None:
     """The model's folder or file when it is complete, so that a start needs no network."""
-    from huggingface_hub import constants, try_to_load_from_cache
+    from huggingface_hub import try_to_load_from_cache
 
     repository, _, quantization = name.partition(":")
     try:
@@ -40,7 +36,7 @@ def cached(name: str, *, weights: bool) -> Path | None:
             f"The model {name!r} is neither a folder nor a hub id. Use a path or owner/name."
         ) from None
     if quantization:
-        snapshots = Path(constants.HF_HUB_CACHE, "--".join(["models", *repository.split("/")]))
+        snapshots = cache_folder() / "--".join(["models", *repository.split("/")])
         files = sorted(
             snapshots.glob("snapshots/**/*.gguf"), key=lambda file: -file.lstat().st_mtime
         )
@@ -52,22 +48,64 @@ def cached(name: str, *, weights: bool) -> Path | None:
     return folder if complete else None
 
 
-def download(name: str, progress: Progress, *, weights: bool) -> Path:
+@dataclass(frozen=True)
+class Download:
+    """What the hub has agreed to serve."""
+
+    name: str
+    patterns: list[str]
+    file: str  # empty for a folder
+    size: int  # of what the cache lacks
+
+    def require_room(self) -> int:
+        """Returns the bytes that are free."""
+        folder = cache_folder().absolute()
+        free = shutil.disk_usage(next(filter(Path.exists, [folder, *folder.parents]))).free
+        if self.size > free:
+            raise UserError(
+                f"{self.name} needs {self.size / 1e9:,.1f} GB, and the disk of {folder} has "
+                f"{free / 1e9:,.1f} GB free. Free space, or move HF_HOME."
+            )
+        return free
+
+    def run(self, progress: Progress) -> Path:
+        from huggingface_hub import snapshot_download
+
+        repository = self.name.partition(":")[0]
+        for piece in abandoned(repository):
+            piece.unlink(missing_ok=True)
+        self.require_room()
+        bar = _reporting_bar(f"Downloading {self.name}", self.size, progress)
+        with _asking_for(repository):
+            folder = snapshot_download(repository, allow_patterns=self.patterns, tqdm_class=bar)
+        return Path(folder, self.file)
+
+
+def plan_download(name: str, *, weights: bool) -> Download:
     from huggingface_hub import list_repo_files, snapshot_download
 
-    # The library's warnings and retry notes would bury the one line that says what to do.
-    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
     repository, _, quantization = name.partition(":")
     patterns = _SMALL_FILES + _WEIGHTS if weights else _SMALL_FILES
-    bar = _reporting_bar(f"Downloading {name}", progress)
-    try:
+    with _asking_for(repository):
         file = choose_file(name, list_repo_files(repository)) if quantization else ""
         patterns = [glob.escape(file)] if file else patterns
-        return Path(snapshot_download(repository, allow_patterns=patterns, tqdm_class=bar), file)
+        bar = _reporting_bar("", 0, silent)
+        files = snapshot_download(repository, allow_patterns=patterns, tqdm_class=bar, dry_run=True)
+    return Download(
+        name, patterns, file, sum(it.file_size or 0 for it in files if it.will_download)
+    )
+
+
+@contextmanager
+def _asking_for(repository: str) -> Iterator[None]:
+    # The library's warnings and retry notes would bury the one line that says what to do.
+    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
+    try:
+        yield
     except UserError:
         raise
     except Exception as error:  # the hub's client raises its own, httpx's and the system's
-        raise explained(repository, error) from None
+        raise _explained(repository, error) from None
 
 
 def choose_file(name: str, files: list[str]) -> str:
@@ -89,7 +127,8 @@ def _matching(files: list[Path], quantization: str) -> list[Path]:
     return sorted((f for f in whole if "mmproj" not in f.name), key=lambda file: len(file.name))
 
 
-def explained(name: str, error: BaseException) -> UserError:
+def _explained(name: str, error: BaseException) -> UserError:
+    from huggingface_hub import constants
     from huggingface_hub.errors import GatedRepoError
 
     cause: BaseException | None = error
@@ -108,19 +147,21 @@ def explained(name: str, error: BaseException) -> UserError:
         cause = cause.__cause__
     if isinstance(error, OSError) and error.errno:
         return UserError(f"Cannot save {name}: {error.strerror}. Free space, or move HF_HOME.")
+    if constants.HF_HUB_OFFLINE:
+        return UserError(f"Cannot download {name}: HF_HUB_OFFLINE is set. Unset it.")
     return UserError(
-        f"Cannot download {name} ({type(error).__name__}). "
-        "Check the network and HF_HUB_OFFLINE, or name a local folder as the model."
+        f"Cannot download {name} ({type(error.__cause__ or error).__name__}). "
+        "Check the network and any proxy, or name a local folder as the model."
     )
 
 
-def _reporting_bar(what: str, progress: Progress) -> Any:
+def _reporting_bar(what: str, total: int, progress: Progress) -> Any:
     from tqdm import tqdm
 
-    lock = threading.Lock()
+    lock, furthest = threading.Lock(), 0
 
     class Bar(tqdm):
-        """Passes on the hub's count of bytes, and draws nothing."""
+        """Draws nothing. The hub counts bytes twice, received and written, and a retry recounts."""
 
         def __init__(self, *arguments: Any, **options: Any) -> None:
             options.pop("name", None)
@@ -128,9 +169,11 @@ def _reporting_bar(what: str, progress: Progress) -> Any:
             super().__init__(*arguments, **{**options, "disable": True})
 
         def update(self, n: float | None = 1) -> None:
+            nonlocal furthest
             with lock:
                 self.n += n or 0
-                if self._counts_bytes and self.total:
-                    progress(what, int(self.n), int(self.total))
+                if self._counts_bytes and self.n > furthest:
+                    furthest = min(int(self.n), total)
+                    progress(what, furthest, total)
 
     return Bar

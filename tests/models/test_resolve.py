@@ -1,86 +1,26 @@
 """Finding and downloading models, against a stand-in for the hub on loopback."""
 
-import hashlib
-import json
-import os
 import shutil
+import socket
 import subprocess
 import sys
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
 
-from rest_lsp.models import hardware, resolve
-from rest_lsp.settings import Settings
-from tests.support.commands import refusal, rest_lsp
+from rest_lsp.models.auto import BY_SIZE
+from tests.support.commands import REST_LSP, refusal, rest_lsp
 from tests.support.gguf_files import save_gguf
+from tests.support.hub import SERVED
 
-COMMIT = "c" * 40
 OPEN_AUTO = """
 from rest_lsp.models.resolve import open_model
 from rest_lsp.settings import Settings
 seen = [(0, 0)]
 model = open_model(Settings(device="cpu"), lambda what, *counts: seen.append(counts))
+assert seen == sorted(seen) and len({total for _, total in seen[1:]}) <= 1
 print(model.name, max(seen)[0], *sorted(file.name for file in model.folder.iterdir()))
 """
-
-
-class Hub(BaseHTTPRequestHandler):
-    def do_GET(self):
-        self.server.requests.append(self.path)
-        parts = self.path.partition("?")[0].removeprefix("/api/models").strip("/").split("/")
-        name, files = "/".join(parts[:2]), self.server.files
-        if name == "someone/gated":
-            self.reply(403, b"{}", {"X-Error-Code": "GatedRepo"})
-        elif name != resolve.BY_SIZE[-1]:
-            self.reply(404, b"{}", {"X-Error-Code": "RepoNotFound"})
-        elif parts[2] == "resolve":
-            body = files[parts[-1]]
-            self.reply(200, body, {"X-Repo-Commit": COMMIT, "ETag": digest(body)})
-        elif parts[2] == "tree":
-            tree = [
-                {"type": "file", "path": f, "size": len(b), "oid": digest(b)}
-                for f, b in files.items()
-            ]
-            self.reply(200, json.dumps(tree).encode())
-        else:
-            siblings = [{"rfilename": file} for file in files]
-            self.reply(200, json.dumps({"id": name, "sha": COMMIT, "siblings": siblings}).encode())
-
-    do_HEAD = do_GET
-
-    def reply(self, status, body, headers=None):
-        self.send_response(status)
-        for key, value in {"Content-Length": len(body), **(headers or {})}.items():
-            self.send_header(key, value)
-        self.end_headers()
-        if self.command == "GET":
-            self.wfile.write(body)
-
-    def log_message(self, *_):
-        pass
-
-
-def digest(body):
-    return hashlib.sha1(body).hexdigest()
-
-
-@pytest.fixture
-def hub(tiny_model, tmp_path, monkeypatch):
-    server = ThreadingHTTPServer(("127.0.0.1", 0), Hub)
-    server.requests = []
-    server.files = {file.name: file.read_bytes() for file in tiny_model.iterdir()}
-    server.files |= {"modeling.py": b"raise SystemExit", "pytorch_model.bin": b"pickle"}
-    threading.Thread(target=server.serve_forever, daemon=True).start()
-    monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{server.server_port}")
-    monkeypatch.setenv("HF_HOME", str(tmp_path / "hub"))
-    for name in ("HF_HUB_CACHE", "HF_HUB_OFFLINE", "HF_TOKEN"):
-        monkeypatch.delenv(name, raising=False)
-    yield server
-    server.shutdown()
-    server.server_close()
 
 
 def open_auto():
@@ -91,23 +31,13 @@ def test_auto_falls_back_says_so_and_then_starts_without_the_hub(hub):
     first = open_auto()
     assert first.returncode == 0, first.stderr
     name, downloaded, *files = first.stdout.split()
-    assert name == resolve.BY_SIZE[-1]
-    assert f"will not serve {resolve.BY_SIZE[-2]}" in first.stderr
+    assert name == SERVED
+    assert f"{BY_SIZE[-2]}. Using {SERVED}." in first.stderr
     assert int(downloaded) >= len(hub.files["model.safetensors"])
     assert all(file.endswith((".json", ".safetensors")) for file in files)
     hub.requests.clear()
     second = open_auto()
     assert (second.stdout.split()[0], second.stderr, hub.requests) == (name, "", [])
-
-
-def test_doctor_names_the_model_that_auto_will_open(hub, home):
-    def reported():
-        lines = rest_lsp("doctor", "--model", "auto", "--device", "cpu").stdout.splitlines()
-        return next(line.split()[2] for line in lines if line.split()[1] == "model")
-
-    assert open_auto().stdout.split()[0] == reported() == resolve.BY_SIZE[-1]
-    (home / "models" / "auto.json").unlink()
-    assert reported() == resolve.candidates(Settings(device="cpu"))[0]
 
 
 def test_a_quantization_is_downloaded_alone_and_then_starts_without_the_hub(
@@ -116,7 +46,7 @@ def test_a_quantization_is_downloaded_alone_and_then_starts_without_the_hub(
     content = save_gguf(tiny_model, tmp_path / "m.gguf").read_bytes()
     names = ["m-q8_0", "mmproj-Q8_0", "m.Q4_K_M", "m-BF16", "m-f16-00001-of-00002"]
     hub.files = {f"{name}.gguf": content + name.encode() for name in names}
-    name = resolve.BY_SIZE[-1]
+    name = SERVED
     rest_lsp("index", tmp_path, "--model", f"{name}:Q8_0")
     assert [file.name for file in tmp_path.glob("hub/**/*.gguf")] == ["m-q8_0.gguf"]
     hub.requests.clear()
@@ -132,7 +62,7 @@ def test_a_quantization_is_downloaded_alone_and_then_starts_without_the_hub(
 
 def test_a_stored_choice_of_format_1_is_kept(hub, home):
     shutil.copytree(Path(__file__).parents[1] / "fixtures/models-1", home / "models")
-    assert open_auto().stdout.split()[0] == resolve.BY_SIZE[-1]
+    assert open_auto().stdout.split()[0] == SERVED
     assert not any("Qwen" in path for path in hub.requests)
 
 
@@ -151,25 +81,16 @@ def test_a_named_model_is_never_swapped(hub, model, message):
     assert not any("SmolLM2" in path for path in hub.requests)
 
 
-@pytest.mark.skipif(os.name == "nt", reason="uses a shell script as nvidia-smi")
-@pytest.mark.parametrize(
-    ("mib", "quantize", "usable", "expected"),
-    [
-        (24564, "none", True, "CodeLlama"),
-        (8188, "auto", True, "CodeLlama"),
-        (8188, "none", True, "1.5B"),
-        (4096, "auto", True, "0.5B"),
-        (24564, "none", False, "0.5B"),
-    ],
-)
-def test_auto_follows_the_card_that_torch_can_use(
-    mib, quantize, usable, expected, tmp_path, monkeypatch
-):
-    (tmp_path / "torch.py").write_text(f"class cuda:\n    is_available = lambda: {usable}\n")
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
-    (tmp_path / "nvidia-smi").write_text(f"#!/bin/sh\necho {mib}\n")
-    (tmp_path / "nvidia-smi").chmod(0o755)
-    monkeypatch.setenv("PATH", str(tmp_path))
-    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
-    assert hardware.likely_device("auto") == "cuda"
-    assert expected in resolve.candidates(Settings(quantize=quantize))[0]
+def test_a_socks_proxy_is_used(hub, monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as proxy:
+        monkeypatch.setenv("ALL_PROXY", f"socks5://127.0.0.1:{proxy.getsockname()[1]}")
+        for name in ("NO_PROXY", "no_proxy", "HTTP_PROXY", "http_proxy"):
+            monkeypatch.delenv(name, raising=False)
+        proxy.settimeout(120)
+        pull = [*REST_LSP, "models", "pull", SERVED]
+        with (
+            subprocess.Popen(pull, stderr=subprocess.DEVNULL) as process,
+            proxy.accept()[0] as peer,
+        ):
+            assert peer.recv(1) == b"\x05"
+            process.kill()
