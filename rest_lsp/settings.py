@@ -72,6 +72,7 @@ class Settings:
     min_confidence: float = _setting(0.1, "Hide what the model finds less likely.", most=1)
 
     enabled: bool = _setting(True, "Whether to suggest at all.")
+    auto_import: bool = _setting(True, "Add the imports that an accepted suggestion needs.")
     disabled_languages: tuple[str, ...] = _setting((), "Language ids that get no suggestions.")
     completion_menu: bool = _setting(False, "Also answer textDocument/completion.")
     daemon: bool = _setting(True, "Share one model between windows.")

@@ -63,7 +63,9 @@ class Completer:
         started, request, result = time.perf_counter(), asked.with_selection_accepted(), Result()
         document = self._document(request, settings)
         document.follow(request)
-        if not request.invoked and (found := document.cache.find(Cursor.of(request))) is not None:
+        if self._context and (missing := request.importer(self._context).suggestion()):
+            insertions = [Insertion(missing)]
+        elif not request.invoked and (found := document.cache.find(Cursor.of(request))) is not None:
             result.cached, insertions = True, [found]
         else:
             prompt = document.for_key(request, self._engine)

@@ -1,8 +1,13 @@
 """What is asked and what is answered. Offsets count code points of the buffer's text."""
 
 from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 from rest_lsp.context.buffer import Buffer, TextEdit
+
+if TYPE_CHECKING:
+    from rest_lsp.auto_import.importer import Importer
+    from rest_lsp.context.repository import RepositoryContext
 
 
 class Selected(TextEdit):
@@ -25,6 +30,11 @@ class Request:
 
     def with_selection_accepted(self) -> "Request":
         return self.after(self.selected) if self.selected else self
+
+    def importer(self, context: "RepositoryContext") -> "Importer":
+        from rest_lsp.auto_import.importer import Importer
+
+        return Importer(context, self.buffer, self.offset, self.earlier_cells, self.open_buffers)
 
     def suggestion(self, text: str, erase: int) -> "Suggestion":
         """Text for the cursor of `with_selection_accepted`, as an edit to this buffer."""

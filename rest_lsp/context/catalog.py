@@ -81,6 +81,9 @@ class Catalog:
     def files_with(self, word: str) -> int:
         return len(self._postings.get(word, ()))
 
+    def paths_with(self, word: str) -> list[str]:
+        return [self._paths[slot] for slot in self._postings.get(word, ())]
+
     def words_starting(self, start: str) -> list[str]:
         """Sorted. `start` has at least two letters."""
         words = self._sorted_words.get(start[:2], [])

@@ -5,6 +5,7 @@ each later opening, in quadratic time.
 """
 
 import re
+from collections.abc import Iterator
 from functools import cache
 
 from rest_lsp.languages import line_comment
@@ -52,6 +53,11 @@ def without_comments(text: str, family: str) -> str:
         return "\n" * ends if ends or found[0].startswith(prose) else found[0]
 
     return pattern.sub(blanked, text)
+
+
+def literals(text: str, family: str) -> Iterator[re.Match[str]]:
+    """Comments, and strings of any length."""
+    return _pattern(family).finditer(text)
 
 
 @cache

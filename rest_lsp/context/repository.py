@@ -66,6 +66,9 @@ class RepositoryContext:
         with self.lock:
             return self._family_changes[_family(buffer)] - self._changes[path]
 
+    def has_file(self, path: str) -> bool:
+        return path in self._files.saved or path in self._files.overlays
+
     def note_edit(self, buffer: Buffer) -> None:
         path = self._relative(buffer)
         with self.lock:

@@ -90,6 +90,14 @@ class Complete(Question[Result]):
 
 
 @dataclass(frozen=True)
+class Imports(Question[TextEdit]):
+    """For the edit that imports those of the names that the document uses and lacks."""
+
+    location: Location
+    names: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class Generate(Question[Result]):
     text: str
     temperature: float
@@ -159,7 +167,7 @@ class TaskEnd:
 
 
 Command = (
-    Identify | Statistics | Stop | CatchUp | Configure | Sync | Complete | Generate
+    Identify | Statistics | Stop | CatchUp | Configure | Sync | Complete | Imports | Generate
     | Warm | Cancel | Accepted | Reindex | Release
 )  # fmt: skip
 Event = Status | Notice | TaskProgress | TaskEnd

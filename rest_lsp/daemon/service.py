@@ -69,6 +69,8 @@ class Service:
                 window.sync(message)
             case messages.Complete():
                 window.complete(message)
+            case messages.Imports():
+                window.imports(message)
             case messages.Generate():
                 window.generate(message)
             case messages.Warm():

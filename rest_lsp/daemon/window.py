@@ -104,6 +104,13 @@ class Window:
         self._latest[message.lane] = message.id
         self._submit(message.lane, Priority.KEYSTROKE, complete, finish, project)
 
+    def imports(self, message: messages.Imports) -> None:
+        """Answered here, as it needs no model and must not wait for the next suggestion."""
+        project, request = self._buffers.request(message.location) or (None, None)
+        if not (project and project.context and request):
+            return self.reply(message.id, None)
+        self.reply(message.id, request.importer(project.context).edit_for(message.names))
+
     def generate(self, message: messages.Generate) -> None:
         def generate(runtime: "Runtime", model: "Model") -> Steps:
             from rest_lsp.completion.raw import continue_text

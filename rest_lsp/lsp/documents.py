@@ -48,6 +48,7 @@ class Document:
         self.uri = item.uri
         self.language = canonical(item.language_id) or language_of(path or "")
         self.language_id = item.language_id or self.language
+        self.version = item.version
         self.refusal = ""  # why the service last refused it
         self.buffer = Buffer(self.uri, path, self.language, plain_text(item.text))
         self._codec, self._unit_bytes = UNITS[encoding]
@@ -149,11 +150,16 @@ class Documents:
         if len(item.text) <= MAX_TRACKED_CHARACTERS:
             self._open[item.uri] = Document(item, path_of(notebook or item.uri), self.encoding)
 
-    def change(self, uri: str, changes: Iterable[types.TextDocumentContentChangeEvent]) -> None:
-        if document := self.use(uri):
+    def change(
+        self,
+        changed: types.VersionedTextDocumentIdentifier,
+        changes: Iterable[types.TextDocumentContentChangeEvent],
+    ) -> None:
+        if document := self.use(changed.uri):
+            document.version = changed.version
             for change in changes:
                 if len(document.text) + len(change.text) > MAX_TRACKED_CHARACTERS:
-                    return self.close(uri)
+                    return self.close(changed.uri)
                 document.apply(change)
 
     def close(self, uri: str) -> None:
@@ -181,7 +187,7 @@ class Documents:
         updated = {cell.document: cell for cell in changes.data or ()}
         self._cells[uri] = [updated.get(cell.document, cell) for cell in self._cells[uri]]
         for content in changes.text_content or ():
-            self.change(content.document.uri, content.changes)
+            self.change(content.document, content.changes)
 
     def close_notebook(self, params: types.DidCloseNotebookDocumentParams) -> None:
         for cell in self._cells.pop(params.notebook_document.uri, ()):

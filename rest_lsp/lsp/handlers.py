@@ -13,6 +13,7 @@ from pygls.protocol import JsonRPCProtocol
 from rest_lsp import __version__
 from rest_lsp.errors import UserError
 from rest_lsp.lsp.documents import path_of
+from rest_lsp.lsp.imports import Imports
 from rest_lsp.lsp.items import ACCEPTED, inline_item, menu_item
 from rest_lsp.lsp.reporter import Reporter
 from rest_lsp.lsp.session import Session
@@ -37,6 +38,7 @@ class Handlers:
         self._session = session
         self._reporter = reporter
         self._documents = session.documents
+        self._imports = Imports(protocol, session)
         self._may_add_menu = False
 
     def by_method(self) -> dict[str, Any]:
@@ -63,6 +65,7 @@ class Handlers:
         encoding = ServerCapabilitiesBuilder.choose_position_encoding(client)
         self._documents.encoding = types.PositionEncodingKind(encoding).value
         self._reporter.shows_progress = bool(client.window and client.window.work_done_progress)
+        self._imports.client = client.workspace
         uris = [folder.uri for folder in params.workspace_folders or ()] or [params.root_uri or ""]
         session.folders = [path for path in map(path_of, uris) if path]
         session.editor_settings = params.initialization_options
@@ -115,18 +118,20 @@ class Handlers:
         self._session.folders = kept + [path for path in added if path]
         self._session.apply_settings()
 
-    def execute_command(self, params: types.ExecuteCommandParams) -> None:
+    async def execute_command(self, params: types.ExecuteCommandParams) -> None:
         commands = {ACCEPTED.command: self._session.count_accepted, REINDEX: self._session.reindex}
         if params.command not in commands:
             raise JsonRpcInvalidParams(f"Unknown command. Use {' or '.join(commands)}.")
         commands[params.command]()
+        if params.command == ACCEPTED.command:
+            await self._imports.accepted()
 
     def open(self, params: types.DidOpenTextDocumentParams) -> None:
         self._documents.open(params.text_document)
         self._session.warm(params.text_document.uri)
 
     def change(self, params: types.DidChangeTextDocumentParams) -> None:
-        self._documents.change(params.text_document.uri, params.content_changes)
+        self._documents.change(params.text_document, params.content_changes)
 
     def close(self, params: types.DidCloseTextDocumentParams) -> None:
         self._documents.close(params.text_document.uri)
@@ -147,6 +152,7 @@ class Handlers:
         selected = params.context.selected_completion_info
         found = await self._session.suggest("inline", params, invoked=invoked, selected=selected)
         document = self._documents.get(params.text_document.uri)
+        self._imports.offered(document, found)
         return types.InlineCompletionList([inline_item(document, it) for it in found if document])
 
     async def complete_in_menu(self, params: types.CompletionParams) -> types.CompletionList:
@@ -155,6 +161,7 @@ class Handlers:
         wanted = settings and settings.completion_menu
         found = await self._session.suggest("menu", params) if wanted else []
         document = self._documents.get(params.text_document.uri)
+        self._imports.offered(document, found)
         items = [menu_item(document, it) for it in found if document]
         # Incomplete, so that the next key asks again.
         return types.CompletionList(is_incomplete=True, items=items)

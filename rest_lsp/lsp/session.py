@@ -12,6 +12,7 @@ from typing import Any
 from lsprotocol import types
 
 from rest_lsp.completion import Request, Result, Selected, Suggestion, rebase
+from rest_lsp.context.buffer import TextEdit
 from rest_lsp.daemon import messages
 from rest_lsp.daemon.messages import MAX_DOCUMENT_CHARACTERS, Location, Status
 from rest_lsp.daemon.statistics import NO_SERVICE
@@ -122,6 +123,13 @@ class Session:
         cursor = offset + len(document.text) - len(buffer.text)  # if only typing happened since
         rebased = (rebase(it, asked, document.text, cursor) for it in result.suggestions)
         return [suggestion for suggestion in rebased if suggestion]
+
+    async def imports(self, document: Document, offset: int, names: set[str]) -> TextEdit | None:
+        """For the document as it is now."""
+        if not self._usable(document.uri):
+            return None
+        location = self._share(document, min(offset, len(document.text)))
+        return await self._link.call(messages.Imports(location, tuple(sorted(names))))
 
     def warm(self, uri: str, position: types.Position | None = None) -> None:
         """Has the prompt read before it is needed. With no position, for the document's end."""

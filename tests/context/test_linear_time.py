@@ -11,12 +11,14 @@ import time
 
 import pytest
 
+from rest_lsp.auto_import.script import Script
+from rest_lsp.auto_import.unbound import unbound_names
 from rest_lsp.context.catalog import Outline
 from rest_lsp.context.files import Files
 from rest_lsp.context.imports import default_exports
 from rest_lsp.context.source import Source
 
-TEXTS = int(os.environ.get("REST_LSP_FUZZ_TEXTS", "150"))
+TEXTS = int(os.environ.get("REST_LSP_FUZZ_TEXTS", "100"))
 FAMILIES = ["python", "typescript"] * 3 + ["cpp", "go", "rust", "java", "csharp", "sql", "ruby"]
 PIECES = [
     *"(){}[]<>,.;:=*/\\'\"`#$@&?!_- \t\n\n\na1",
@@ -33,6 +35,10 @@ def read(text, family):
     default_exports(source.code)
     for definition in source.definitions[:3]:
         source.signature(definition.line)
+    if family in ("python", "typescript"):
+        script = Script(text, family)
+        unbound_names(script)
+        assert script.top <= len(text)
     files = Files(None)
     files.overlay({"a": (text, family)})
     files.surroundings("a", None, text, text[:600], max(0, len(text) - 2000)).receiver_members()

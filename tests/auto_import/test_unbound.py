@@ -1,0 +1,106 @@
+"""Which mentions of a name call for an import."""
+
+import pytest
+
+from rest_lsp.auto_import.script import Script
+from rest_lsp.auto_import.unbound import unbound_names
+
+PYTHON_USES = [
+    "x = cents(1)",
+    "print(cents",
+    "@cents\ndef f(): ...",
+    "class A(cents): ...",
+    "def f(a: cents = 1): ...",
+    "def f(a=cents): ...",
+    "def f() -> cents: ...",
+    "x: cents = 1",
+    "f(cents=cents)",
+    "cents.rate = 1",
+    "cents[0] = 1",
+    "a[cents] = 1",
+    "for a in cents: ...",
+    "with a as b, cents(): ...",
+    "if cents: a = 1",
+    "f'{cents(1):>5}'",
+    "match a:\n    case cents(): ...",
+    "from cents.core import other\ncents.x",
+]
+PYTHON_OTHERS = [
+    "a.cents(1)",
+    "f(cents=1)",
+    "# cents(1)\n'cents'\n'''\ncents(1)\n'''\nf'{{cents}} cents'",
+    *(
+        f"{binding}\ncents(1)"
+        for binding in [
+            "cents = 1",
+            "a = cents = 1",
+            "a, (b, *cents) = c",
+            "cents: int",
+            "if a: cents = 1",
+            "def cents(): ...",
+            "def f(a, *cents): ...",
+            "def f(\n    a: dict[b, c],\n    cents: int = 0,\n): ...",
+            "f(lambda a, cents: 1)",
+            "[1 for a, cents in b]",
+            "with a as (b, cents): ...",
+            "except E as cents: ...",
+            "f(cents := 1)",
+            "match a:\n    case P(x=cents): ...",
+            "print(\ndef f():\n    cents = 1",
+            "def f():\n    from a import b as cents",
+            "from a import *",
+        ]
+    ),
+]
+SCRIPT_USES = [
+    "const x = cents(1);",
+    "a()\ncents(1)",
+    "f({ cents })",
+    "f({ a: cents })",
+    "f(...cents)",
+    "if (cents) {}",
+    "x = a ? cents(1) : b",
+    "x = a ? b(cents) : c",
+    "function f(a: cents, b = 1) {}",
+    "const f = (a = cents) => a",
+    "const x: cents = 1",
+    "x = `${cents(1)} left`",
+    "x = <p>{cents(1)}</p>",
+    "class A extends cents {}",
+    "switch (a) { case cents: break }",
+]
+SCRIPT_OTHERS = [
+    "a.cents(1); a?.cents",
+    "f({ cents: 1 })",
+    "class A { cents(a) {} }",
+    "interface A {\n  cents?: number\n  cents(): void\n}",
+    "x = <a cents={1}>few cents left<cents /><b>cents</b></a>",
+    "// cents(1)\n/* cents */ 'cents'; `cents`",
+    "export { cents } from './a'",
+    *(
+        f"{binding}\ncents(1)"
+        for binding in [
+            "let cents",
+            "const { a: [b, cents] } = c",
+            "function* cents() {}",
+            "function f(a, cents: number) {}",
+            "f(({ a, cents = 1 }: P): R => a)",
+            "f(cents => 1)",
+            "class A { m(...cents) {} }",
+            "try {} catch (cents) {}",
+            "import a, { b as cents } from 'a'",
+            "const { cents } = require('a')",
+        ]
+    ),
+]
+
+
+@pytest.mark.parametrize(
+    ("family", "text", "needed"),
+    [("python", text, text in PYTHON_USES) for text in PYTHON_USES + PYTHON_OTHERS]
+    + [("typescript", text, text in SCRIPT_USES) for text in SCRIPT_USES + SCRIPT_OTHERS],
+)
+def test_a_mention(family, text, needed):
+    uses = unbound_names(Script(text, family)).get("cents", [])
+    assert bool(uses) == needed
+    assert all(text.startswith("cents", offset) for offset in uses)
