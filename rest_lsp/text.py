@@ -6,7 +6,7 @@ def decode_source(data: bytes) -> str | None:
     import chardet
 
     # Code is nearly all ASCII, which says nothing of its encoding and drowns the lines that do.
-    lines = data.splitlines(keepends=True)
+    lines = data.splitlines(keepends=True) if 0 in data or not data.isascii() else []
     declared = [line for line in lines[:2] if b"coding" in line and line.isascii()]
     encoding = chardet.detect(
         b"".join(declared + [line for line in lines if not line.isascii() or 0 in line]),

@@ -2,9 +2,24 @@
 
 import contextlib
 import os
+import time
 import uuid
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import TypeVar
+
+_T = TypeVar("_T")
+_PATIENCE_S = 10 if os.name == "nt" else 0
+
+
+def patiently(action: Callable[[], _T]) -> _T:
+    """Windows refuses to replace a file that is being read, and to read one being replaced."""
+    deadline = time.monotonic() + _PATIENCE_S
+    while time.monotonic() < deadline:
+        with contextlib.suppress(PermissionError):
+            return action()
+        time.sleep(0.002)
+    return action()
 
 
 def publish(path: Path, chunks: Iterable[bytes | memoryview]) -> None:
@@ -21,7 +36,7 @@ def publish(path: Path, chunks: Iterable[bytes | memoryview]) -> None:
             os.fsync(descriptor)
         finally:
             os.close(descriptor)
-        temporary.replace(path)
+        patiently(lambda: temporary.replace(path))
     except BaseException:
         discard(temporary)
         raise
@@ -39,10 +54,13 @@ def link(source: Path, target: Path) -> None:
         _sync_folder(target.parent)
 
 
-def discard(path: Path) -> None:
-    # Windows refuses while a reader has the file mapped; a later commit tries again.
-    with contextlib.suppress(OSError):
-        path.unlink()
+def discard(path: Path) -> bool:
+    """Says whether the file is gone. Windows refuses while a reader has it mapped."""
+    try:
+        path.unlink(missing_ok=True)
+    except OSError:
+        return False
+    return True
 
 
 def _sync_folder(folder: Path) -> None:

@@ -28,7 +28,7 @@ class Manifest(NamedTuple):
     def read(cls, folder: Path) -> "Manifest | None":
         path = folder / NAME
         try:
-            fields = json.loads(path.read_bytes())
+            fields = json.loads(disk.patiently(path.read_bytes))
             if (version := fields["version"]) != VERSION:
                 raise ForeignStore(f"{path} has format version {version!r}, not {VERSION}")
             if fields.pop("checksum") != _checksum(fields):

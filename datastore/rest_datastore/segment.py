@@ -144,7 +144,7 @@ class Segment:
     def __init__(self, path: Path, fingerprint: str, vocab_size: int) -> None:
         self.path, self.vocab_size = path, vocab_size
         try:
-            with path.open("rb", buffering=0) as file:
+            with disk.patiently(lambda: path.open("rb", buffering=0)) as file:
                 self._header = file.read(_BODY)
                 if self._header[_HEADER.size :] != _crc(self._header[: _HEADER.size]):
                     raise DamagedStore(f"{path} has a damaged header")

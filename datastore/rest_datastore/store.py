@@ -30,6 +30,7 @@ class Store:
 
     def __init__(self, folder: Path, fingerprint: str, vocab_size: int) -> None:
         self.folder, self.fingerprint, self.vocab_size = Path(folder), fingerprint, vocab_size
+        self.has_leftovers = False  # Files that could not be removed yet; see `sweep`.
         self._opening = threading.Lock()
         self._manifest: Manifest | None = None
         self._snapshot = Snapshot()
@@ -78,6 +79,16 @@ class Store:
             for part in _due_for_merge(writer.base, purge):
                 writer._rewrite(part)
         return True
+
+    def sweep(self) -> None:
+        """Removes unused files, as every commit does, unless a writer is at work.
+
+        Windows keeps a file for as long as any snapshot maps it, and that outlasts the commit.
+        """
+        with contextlib.suppress(OSError):  # A lock that is taken raises one too.
+            if self.exists():
+                with self._locked(timeout=0):
+                    pass
 
     def check(self) -> list[str]:
         """Reads every byte, and returns what is wrong: nothing for a sound store."""
@@ -137,11 +148,11 @@ class Store:
         return Snapshot(parts, info=manifest.info, damage=damage)
 
     @contextlib.contextmanager
-    def _locked(self) -> Iterator[None]:
+    def _locked(self, timeout: float = -1) -> Iterator[None]:
         from filelock import FileLock
 
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with FileLock(self.folder / "lock", mode=0o600):
+        with FileLock(self.folder / "lock", timeout=timeout, mode=0o600):
             try:
                 yield
             finally:
@@ -152,9 +163,9 @@ class Store:
         with contextlib.suppress(StoreError, OSError):
             manifest = Manifest.read(self.folder)
             used = manifest.segments if manifest else {}
-            for path in self.folder.iterdir():
-                if path.suffix in (".seg", ".tmp") and path.name not in used:
-                    disk.discard(path)
+            ours = [path for path in self.folder.iterdir() if path.suffix in (".seg", ".tmp")]
+            left = [path for path in ours if path.name not in used and not disk.discard(path)]
+            self.has_leftovers = bool(left)
 
 
 class Writer:

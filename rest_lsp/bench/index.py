@@ -1,6 +1,7 @@
 """How indexing scales: a copy of a tree of real files, and a tenth of it."""
 
 import multiprocessing
+import operator
 import random
 import shutil
 import statistics
@@ -23,6 +24,7 @@ from rest_lsp.bench.support.scratch import scratch_folder, scratch_home
 from rest_lsp.errors import UserError
 from rest_lsp.indexing.backoff import Backoff
 from rest_lsp.indexing.live import LiveIndex
+from rest_lsp.indexing.reading import read_source
 from rest_lsp.indexing.roots import require_workspace
 from rest_lsp.indexing.selection import FileSelector, load
 from rest_lsp.indexing.update import BATCH_CHARACTERS
@@ -44,6 +46,7 @@ def index(
     source: Annotated[Path, Argument(help="A folder of code. It is copied, never changed.")],
     files: Annotated[int, Option(min=20, max=100_000, help="In the larger tree.")] = 10_000,
     edits: Annotated[int, Option(min=0, max=1_000_000, help="In the long run.")] = 10_000,
+    appends: Annotated[int, Option(min=1, max=10_000, help="To a table, two a second.")] = 40,
 ) -> Report:
     """A full index, a run with no changes, a save and a long run of edits. Keeps nothing."""
     source = require_workspace(source)
@@ -65,10 +68,13 @@ def index(
                 editing = pool.submit(_edit, root, model.path, paths[::10], count)
                 saves, tables["edits"] = editing.result()
                 tables["saves"].append(saves)
+                if name == "whole":
+                    tables["appends"] = [pool.submit(_append, root, model.path, appends).result()]
     titled = {
         f"Indexing ({hardware()})": tables["build"],
         "From a save until a lookup finds it": tables["saves"],
         "A long run of edits": tables["edits"],
+        "A table that grows twice a second": tables["appends"],
     }
     return titled, {"hardware": hardware(), "model": model.name, **tables}
 
@@ -113,6 +119,7 @@ def _build(root: Path, model: Path, paths: list[str]) -> Row:
         "ratio": full / tokenizing,
         "s per M tokens": full / tokens * 1e6,
         "peak MB": peak,
+        "masked lines per million": 1e6 * _masked_share(root, paths),
         "no change s": unchanged,
         "no change %": 100 * unchanged / full,
         "no change, whole command s": with_start,
@@ -130,6 +137,14 @@ def _time_tokenizing(root: Path, model: Path, paths: list[str]) -> float:
     for batch in batches:
         tokenizer.encode_batch(batch)
     return time.perf_counter() - started
+
+
+def _masked_share(root: Path, paths: list[str]) -> float:
+    masked = lines = 0
+    for path in paths:
+        before, after = read_source(root / path).split("\n"), load(str(root / path))[0].split("\n")
+        masked, lines = masked + sum(map(operator.ne, before, after)), lines + len(before)
+    return masked / lines
 
 
 def _peak_megabytes() -> float:
@@ -180,6 +195,25 @@ def _edit(root: Path, model: Path, saved: list[str], edits: int) -> tuple[Row, l
         live.stop()
     median, slow = statistics.median(times), statistics.quantiles(times, n=20)[-1]
     return {"files": len(index.paths()), "median ms": median, "p95 ms": slow}, usage
+
+
+def _append(root: Path, model: Path, rows: int) -> Row:
+    """What following the workspace costs while one 815 KB file in it keeps growing."""
+    table = root / "growing.csv"
+    table.write_text("".join(f"{number:09},1.25,open\n" for number in range(40_750)))
+    live = LiveIndex(WorkspaceIndex(root, Tokenizer.load(model)))
+    live.start()
+    try:
+        live.wait_idle()
+        started, used = time.perf_counter(), time.process_time()
+        for number in range(rows):
+            with table.open("a") as file:
+                file.write(f"{number:09},2.50,paid\n")
+            time.sleep(0.5)
+        share = (time.process_time() - used) / (time.perf_counter() - started)
+    finally:
+        live.stop()
+    return {"rows": rows, "% of a core": 100 * share}
 
 
 def _usage(edits: int, index: WorkspaceIndex) -> Row:

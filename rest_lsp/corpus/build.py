@@ -11,7 +11,7 @@ from pathlib import Path
 
 from rest_datastore import Store
 from rest_lsp.corpus.job import stored_size
-from rest_lsp.corpus.library import BUILDING, StoredCorpus, corpus_folder, locked
+from rest_lsp.corpus.library import BUILDING, REMOVED, StoredCorpus, corpus_folder, locked
 from rest_lsp.corpus.recipe import Recipe, format_size
 from rest_lsp.corpus.schedule import TEXT_PER_TOKEN, Schedule
 from rest_lsp.corpus.shards import Cut, Cutter
@@ -39,6 +39,7 @@ def build_corpus(
     work = shared.absolute() / f"rest-lsp-{_digest(folder)}" if shared else building / "shards"
     with locked(folder):
         try:
+            (folder / REMOVED).unlink(missing_ok=True)
             for path in (folder, building, work, work / "model"):
                 path.mkdir(mode=0o700, exist_ok=True)
             Description.read(model.path).save(work / "model")

@@ -3,7 +3,7 @@
 import re
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rest_datastore import Snapshot, Store, StoreError
+from rest_datastore.disk import patiently
 from rest_datastore.manifest import Manifest
 from rest_lsp.errors import UserError
 from rest_lsp.languages import canonical
@@ -19,6 +20,7 @@ from rest_lsp.state import home, private_folder
 
 LOOKUP_BUDGET_MS = 2
 BUILDING = "building"  # The subfolder that holds an unfinished build.
+REMOVED = "removed"  # Marks a folder that is still there because a server on Windows maps it.
 
 
 class Corpora:
@@ -62,9 +64,13 @@ class Corpora:
             problems += snapshot.damage
             if snapshot.parts:
                 snapshots[folder.name] = snapshot
-        if snapshots != self.snapshots:
-            self._by_language = {}
+        has_changed = snapshots != self.snapshots
         self._stores, self.snapshots, self.problems = stores, snapshots, problems
+        if has_changed:  # Our maps may have been all that kept the files of the old ones.
+            self._by_language = {}
+            for store in stores.values():
+                store.sweep()
+                StoredCorpus(store.folder).finish_removal()
 
 
 def _serves(snapshot: Snapshot, language: str) -> bool:
@@ -100,8 +106,21 @@ class StoredCorpus(NamedTuple):
     def remove(self) -> None:
         with locked(self.folder):
             # The manifest goes first, so that a server never sees half a corpus.
-            (self.folder / "manifest.json").unlink(missing_ok=True)
-            shutil.rmtree(self.folder)
+            patiently(lambda: (self.folder / "manifest.json").unlink(missing_ok=True))
+            self._delete_files()
+
+    def finish_removal(self) -> bool:
+        """Says whether the corpus was removed, and if so tries again to delete its files."""
+        if is_removed := (self.folder / REMOVED).exists():
+            with suppress(UserError, OSError), locked(self.folder):
+                if (self.folder / REMOVED).exists():  # A build may have come between.
+                    self._delete_files()
+        return is_removed
+
+    def _delete_files(self) -> None:
+        shutil.rmtree(self.folder, ignore_errors=True)
+        if self.folder.exists():
+            (self.folder / REMOVED).touch()
 
     def _store(self) -> Store | None:
         manifest = Manifest.read(self.folder)
@@ -112,6 +131,7 @@ def entries(name: str = "") -> list[StoredCorpus]:
     """The corpora of every tokenizer; with a name, those of that name, which must exist."""
     folders = [folder for shelf in _subfolders(home() / "corpora") for folder in _subfolders(shelf)]
     found = [StoredCorpus(folder) for folder in folders if name in ("", folder.name)]
+    found = [corpus for corpus in found if not corpus.finish_removal()]
     if name and not found:
         raise UserError(f"There is no corpus {name!r}. See `rest-lsp corpus list`.")
     return found

@@ -48,6 +48,7 @@ _STAND_IN = re.compile(
 _WORD = re.compile(r"[A-Za-z][a-z]{2,}+|(?<![A-Za-z0-9])[A-Z]{3,}+(?![a-z0-9])")
 _UNSPEAKABLE = re.compile(r"[^aeiouy]{5}|q[^u]|[jvz][^aeiouy]{2}|^[^aeiouy]+$", re.IGNORECASE)
 _SWITCH = re.compile(r"[A-Za-z](?=[0-9])|[0-9](?=[a-z])|[a-z0-9](?=[A-Z](?![a-z]{2}))")
+_MACHINE_WORD = re.compile(r"0x[0-9a-fA-F]{1,16}[uUlL]{0,3}")
 _UNBROKEN = re.compile(r"[A-Za-z0-9]{9}")
 _MASKED = re.compile(rf"{MASK}\**")
 
@@ -112,7 +113,7 @@ def _by_name(text: str, narrow: bytes) -> Iterator[Span]:
         reach = _end(_REACH, text, name.end())
         while key := _KEY.search(text, max(done, name.end()), reach + 15):
             done = _end(_KEY_REST, text, key.end())
-            if _is_key(text[key.start() : done]):
+            if _is_key(text[key.start() : done]) and not text.startswith("(", done):
                 yield key.start(), done
 
 
@@ -124,6 +125,8 @@ def _is_token(body: str) -> bool:
 
 def _is_key(text: str) -> bool:
     """Entropy cannot tell, since a long name has as much of it as a short key."""
+    if _MACHINE_WORD.fullmatch(text):
+        return False
     is_jumbled = len(_SWITCH.findall(text)) >= max(3, len(text) / 12)
     return is_jumbled and bool(_UNBROKEN.search(text)) and _share_in_words(text) < 0.65
 

@@ -3,20 +3,23 @@
 A pattern is tested against one entry and never against the folders above it: callers walk down
 from the root, and do not enter a folder that is ignored.
 
-pathspec would do this job, but under `build/` and `!*/` it lets `a/build/x` through, which git
-ignores. docs/indexing.md lists the other differences.
+pathspec would do this job, but it differs from git: docs/indexing.md lists the cases.
 """
 
 import functools
 import os
 import re
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
 from rest_lsp.indexing.reading import read_regular_file
 from rest_lsp.text import decode_source
 
+IGNORE_FILE = ".rest-lsp-ignore"
 _MAX_BYTES = 1 << 20
+# Git too ignores case where the usual file system does.
+_FLAGS = re.DOTALL | (re.IGNORECASE if sys.platform in ("win32", "darwin") else 0)
 _PIECE = re.compile(r"\\.|\*+|\[[!^]?+\]?+(?:\[:\w+:\]|\\.|[^\]\\])*+\]|.", re.DOTALL)
 _SET_ITEM = re.compile(r"\[:(\w+):\]|\\?(.)(?:-\\?(.))?", re.DOTALL)
 _CLASSES = {"alnum": "a-zA-Z0-9", "alpha": "a-zA-Z", "blank": r" \t", "digit": "0-9"}
@@ -44,7 +47,7 @@ class Patterns:
             self._negated.append(line.startswith("!"))
         # The last matching line decides, so it is tried first.
         self._names, self._paths = (
-            re.compile("|".join(reversed(groups)) or "(?!)", re.DOTALL) for groups in (names, paths)
+            re.compile("|".join(reversed(groups)) or "(?!)", _FLAGS) for groups in (names, paths)
         )
 
     def verdict(self, path: str, name: str) -> bool | None:
@@ -60,8 +63,8 @@ Rules = tuple[tuple[int, Patterns], ...]
 
 def extended(rules: Rules, folder: str, file: str | Path) -> Rules:
     """Adds an ignore file, if there is one, that applies below `folder` (ending in a slash)."""
-    data = _read_bytes(file)
-    return ((len(folder), _compiled(data)), *rules) if data else rules
+    data, is_ours = _read_bytes(file), os.fspath(file).endswith(IGNORE_FILE)
+    return ((len(folder), _compiled(data, is_ours)), *rules) if data else rules
 
 
 def is_ignored(rules: Rules, folder: str, name: str) -> bool:
@@ -103,8 +106,11 @@ def _read_bytes(file: str | Path) -> bytes:
 
 
 @functools.lru_cache(maxsize=256)
-def _compiled(data: bytes) -> Patterns:
-    return Patterns(decode_source(data) or "")
+def _compiled(data: bytes, is_ours: bool) -> Patterns:
+    lines = (decode_source(data) or "").split("\n")
+    if is_ours:  # A path written as on Windows must not silently exclude nothing.
+        lines = [it for line in lines for it in dict.fromkeys([line, line.replace("\\", "/")])]
+    return Patterns("\n".join(lines))
 
 
 def _translate(pattern: str) -> str:

@@ -113,6 +113,8 @@ class LiveIndex:
                 paths = self._next_paths(scan_at)
                 if paths is None or paths:
                     scan_at = self._work(paths) + time.monotonic()
+                else:
+                    self.index.sweep()
         except _Stopped:
             pass
         finally:

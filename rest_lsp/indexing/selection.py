@@ -16,15 +16,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rest_lsp.indexing import credentials, ignore, skips
+from rest_lsp.indexing.ignore import IGNORE_FILE
 from rest_lsp.indexing.reading import read_regular_file
 from rest_lsp.state import home
 from rest_lsp.text import decode_source
 
-IGNORE_FILE = ".rest-lsp-ignore"
 EXCLUDED = f"excluded by {IGNORE_FILE}"
 OVER_LIMIT = "over the workspace limit"
 UNREADABLE = "unreadable"
 MAX_FILE_BYTES = 1 << 20
+_JUNCTION = 0xA0000003
 TABLE_CHARACTERS = 16_000  # The header and some rows tell all that a table can about code.
 # A change to one of these can change the fate of everything in its folder.
 RULE_FILES = frozenset({".git", ".gitignore", IGNORE_FILE, *skips.FOLDER_MARKERS})
@@ -178,7 +179,7 @@ class FileSelector:
     def _root_folder(self) -> _Folder | str:
         self._remember([self.root, *(it / IGNORE_FILE for it in (self.root, *self.root.parents))])
         own, excluded = _own_rules(self.root, is_folder=True)
-        if excluded or not skips.SECRET_FOLDERS.isdisjoint(self.root.parts):
+        if excluded or _is_in_secret_folder(self.root):
             return EXCLUDED if excluded else skips.SECRET
         top, between = self._repository()
         self._remember(folder / ".gitignore" for folder in between)
@@ -221,7 +222,7 @@ class FileSelector:
     def _judge(
         self, folder: _Folder, name: str, status: os.stat_result | None, is_folder: bool = False
     ) -> str | None:
-        if status and stat.S_ISLNK(status.st_mode):
+        if status and _is_link(status):
             return "symbolic link"
         is_folder = is_folder or bool(status and stat.S_ISDIR(status.st_mode))
         entry = name + "/" * is_folder
@@ -278,7 +279,7 @@ def load(path: str) -> tuple[str, str | None]:
 
 def is_secret(path: str | Path) -> bool:
     path = Path(path)
-    return skips.is_secret_name(path.name) or not skips.SECRET_FOLDERS.isdisjoint(path.parts)
+    return skips.is_secret_name(path.name) or _is_in_secret_folder(path)
 
 
 def is_private(path: Path) -> bool:
@@ -300,6 +301,15 @@ def _own_rules(path: Path, *, is_folder: bool) -> tuple[ignore.Rules, bool]:
         if ignore.is_ignored(rules, _slashed(folder), name + slash):
             return rules, True
     return rules, False
+
+
+def _is_in_secret_folder(path: Path) -> bool:
+    return not skips.SECRET_FOLDERS.isdisjoint(map(str.lower, path.parts))
+
+
+def _is_link(status: os.stat_result) -> bool:
+    """A junction on Windows passes for a folder, and leads elsewhere just the same."""
+    return stat.S_ISLNK(status.st_mode) or getattr(status, "st_reparse_tag", 0) == _JUNCTION
 
 
 def _is_build_output(folder: str) -> bool:

@@ -89,7 +89,7 @@ def is_table(name: str) -> bool:
 
 
 def folder_skip_reason(name: str) -> str | None:
-    return _FOLDERS.get(name)
+    return _FOLDERS.get(name.lower())
 
 
 def name_skip_reason(name: str) -> str | None:

@@ -5,6 +5,7 @@ import hashlib
 import logging
 import os
 import threading
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
@@ -102,7 +103,7 @@ class WorkspaceIndex:
         watcher: Watcher | None = None,
     ) -> Report:
         """Brings the given files and folders up to date; with none, verifies and scans it all."""
-        with self._updating, self._explaining_errors():
+        with self._writing():
             if paths is not None:
                 with contextlib.suppress(StoreError):
                     if self.store.exists() and not self._usable.snapshot.damage:
@@ -118,7 +119,7 @@ class WorkspaceIndex:
 
     def merge(self) -> bool:
         """Does one merge if one is due, and says whether there may be more to do."""
-        with self._updating, self._explaining_errors():
+        with self._writing():
             try:
                 merged = self.store.merge()
                 self._follow(self.store.snapshot())
@@ -126,12 +127,18 @@ class WorkspaceIndex:
                 return bool(self.update().repaired)
         return merged
 
+    def sweep(self) -> None:
+        if self.store.has_leftovers:
+            self.store.sweep()
+
     @contextlib.contextmanager
-    def _explaining_errors(self) -> Iterator[None]:
+    def _writing(self) -> Iterator[None]:
         with contextlib.suppress(UserError):  # A write will say so, after exclusions took effect.
             private_folder(*self._folder_parts)  # The store would remake a deleted one as public.
         try:
-            yield
+            with self._updating:
+                yield
+                self.sweep()
         except (OSError, StoreError) as error:
             cause = getattr(error, "strerror", None) or error
             raise UserError(
@@ -145,6 +152,9 @@ class WorkspaceIndex:
             if (relative := self.selector.relative(path)) is not None:
                 folder, _, name = relative.rpartition("/")
                 targets.add(folder if name in RULE_FILES else relative)
+        # After a rename that changes only the case, the old name may still lead to the file.
+        spellings = Counter(path.lower() for path in targets)
+        targets |= {path.rpartition("/")[0] for path in targets if spellings[path.lower()] > 1}
         return {path for path in targets if targets.isdisjoint(_folders_above(path))}
 
     def _update(self, targets: set[str], progress: Progress, watcher: Watcher | None) -> Report:

@@ -8,6 +8,7 @@ import random
 import shutil
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -102,11 +103,13 @@ def assert_old_or_new_and_still_writable(folder, new):
     with store.writer() as writer:
         writer.add("later", [1, 2])
     assert contents(folder) == found | {"later": [1, 2]}
+    store.sweep()
     used = {part.segment.path.name for part in store.snapshot().parts}
     assert {path.name for path in folder.iterdir()} - {"lock"} == used | {"manifest.json"}
     return found
 
 
+@pytest.mark.posix
 @pytest.mark.parametrize("operation", [commit, merge, adopt])
 def test_a_kill_at_any_step_leaves_the_old_store_or_the_new(folder, operation):
     write_segment(folder.parent / "built", [Document("built", [1, 2])], "tokenizer", 1000)
@@ -147,7 +150,8 @@ def test_everything_is_on_disk_before_the_manifest_names_it(folder, monkeypatch)
     calls = fail_at(-1, None, monkeypatch.setattr)
     commit(open_store(folder))
     order = [name for name, _ in itertools.groupby(c for c in calls if c not in ("open", "unlink"))]
-    assert order[-8:] == ["write", "fsync", "replace", "fsync"] * 2
+    publishing = ["write", "fsync", "replace"] + ["fsync"] * (os.name == "posix")  # of the folder
+    assert order[-2 * len(publishing) :] == publishing * 2
 
 
 WRITER = """
@@ -185,8 +189,21 @@ def test_a_snapshot_outlives_the_merge_that_removes_its_files(folder):
     store = open_store(folder)
     snapshot = store.snapshot()
     merge(store)
-    assert len(list(folder.glob("*.seg"))) == 1
+    assert len(store.snapshot().parts) == 1
     assert snapshot.lookup(np.array([7, 8], np.int32)).total == 5
+    assert store.has_leftovers == (os.name == "nt")
+    del snapshot
+    store.sweep()
+    assert len(list(folder.glob("*.seg"))) == 1 and not store.has_leftovers
+
+
+def test_a_commit_waits_for_a_reader_that_has_the_manifest_open(folder):
+    manifest = (folder / "manifest.json").open("rb")
+    closer = threading.Timer(0.5, manifest.close)
+    closer.start()
+    commit(open_store(folder))
+    closer.join()
+    assert contents(folder)["old 2"] == [9, 9]
 
 
 def test_a_block_that_raises_commits_nothing(folder):
@@ -238,6 +255,7 @@ def assert_lookups_stay_in_bounds(snapshot, rng):
         assert len(rows) <= 64 and ((rows >= -1) & (rows < 1000)).all()
 
 
+@pytest.mark.posix  # Windows lets nobody cut a mapped file.
 @pytest.mark.parametrize("size", [0, 10, 70])
 def test_a_segment_cut_short_while_mapped_is_left_out_then_dropped(folder, size):
     store = open_store(folder)

@@ -72,6 +72,8 @@ def test_a_short_password_with_symbols_is_masked():
         "password = form.cleaned_data.get('password1')",
         'password = "${DATABASE_PASSWORD}"',
         "from hf_transfer_utilities_for_downloads import key",
+        "self.key_norm = HunYuanMoEV1RMSNorm(size)",
+        "HASH_KEY = 0x9E3779B97F4A7C15",
         "auth = OAuth2PasswordRequestFormStrict(scopes)",
         f'commit = "{fake_key(0, "", 40, HEX)}"',
         "postgres://user:password@localhost/shop",

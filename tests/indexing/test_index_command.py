@@ -10,7 +10,7 @@ from rest_lsp.indexing.workspace import WorkspaceIndex
 from tests.support.commands import REST_LSP, refusal, rest_lsp
 from tests.support.models import tiny_tokenizer
 from tests.support.surface import released_json
-from tests.support.workspaces import indexed_texts, write
+from tests.support.workspaces import fake_key, indexed_texts, write
 
 
 @pytest.fixture(autouse=True)
@@ -21,6 +21,7 @@ def model(tmp_path, monkeypatch):
     monkeypatch.setenv("REST_LSP_MODEL", str(write(tmp_path / "model", files)))
 
 
+@pytest.mark.posix  # Windows has no such names.
 def test_index_says_what_it_did_and_skipped_without_heavy_imports(root):
     odd = os.fsdecode(b"caf\xe9 \x1b[2J.py")
     write(
@@ -57,6 +58,7 @@ def test_mistakes_get_one_line(root, user):
     assert "REST_LSP_HOME" in refusal("index", root, env={"REST_LSP_HOME": str(root / "a.py/x")})
 
 
+@pytest.mark.posix
 def test_watch_follows_changes_until_interrupted(root):
     def hear_interrupts():  # A test runner in the background passes on that they are ignored.
         signal.signal(signal.SIGINT, signal.SIG_DFL)
@@ -75,7 +77,7 @@ def test_watch_follows_changes_until_interrupted(root):
 
 
 KILLED = """
-import os, signal, sys
+import os, sys
 from pathlib import Path
 from rest_lsp.indexing import update
 from rest_lsp.indexing.workspace import WorkspaceIndex
@@ -83,24 +85,27 @@ from rest_lsp.models.tokenizer import Tokenizer
 
 update.BATCH_CHARACTERS = update.COMMIT_TOKENS = 1
 index = WorkspaceIndex(Path(sys.argv[1]), Tokenizer.load(Path(os.environ["REST_LSP_MODEL"])))
-index.update(progress=lambda what, done, total: done == 4 and os.kill(os.getpid(), signal.SIGKILL))
+index.update(progress=lambda what, done, total: done == 4 and os._exit(9))
 """
 
 
 def test_a_killed_indexer_leaves_no_lock_and_its_work_is_kept(root, tokenizer):
     files = {f"{number}.py": f"x = {number}\n" for number in range(10)}
     write(root, files)
-    assert subprocess.run([sys.executable, "-c", KILLED, root], check=False).returncode == -9
+    assert subprocess.run([sys.executable, "-c", KILLED, root], check=False).returncode == 9
     assert "10 files" in (said := rest_lsp("index", root).stdout) and "6 tokenized" in said
     assert indexed_texts(WorkspaceIndex(root, tokenizer)) == files
 
 
 @pytest.mark.slow
+@pytest.mark.posix  # Only to save the time that its processes take to start under Wine.
 def test_the_benchmark_runs_and_leaves_its_source_alone(root, tmp_path):
     files = {f"{number}.py": f"x = {number}\n" for number in range(20)}
-    out = tmp_path / "figures.json"
-    rest_lsp("bench", "index", write(root, files), "--files", 20, "--edits", 50, "--json", out)
+    files["0.py"] = f'x = "{fake_key()}"\n'
+    out, sizes = tmp_path / "figures.json", ["--files", 20, "--edits", 50, "--appends", 1]
+    rest_lsp("bench", "index", write(root, files), *sizes, "--json", out)
     figures = released_json("bench index --json", out.read_text())
     assert [row["files"] for row in figures["build"]] == [2, 20]
+    assert figures["build"][1]["masked lines per million"] == 1e6 / 40
     assert figures["edits"][-1]["edits"] == 50
     assert {path.name: path.read_text() for path in root.iterdir()} == files

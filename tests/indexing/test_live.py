@@ -15,9 +15,12 @@ from rest_lsp.indexing import live as live_module
 from rest_lsp.indexing import watching
 from rest_lsp.indexing.live import LiveIndex
 from rest_lsp.indexing.workspace import WorkspaceIndex
-from tests.support.workspaces import git, indexed_texts, wait_until, write
+from tests.support.workspaces import git, indexed_texts, text_on_disk, wait_until, write
 
-linux_only = pytest.mark.skipif(sys.platform != "linux", reason="tests inotify")
+
+def linux_only(test):
+    needs_inotify = pytest.mark.skipif(sys.platform != "linux", reason="tests inotify")
+    return pytest.mark.posix(needs_inotify(test))
 
 
 @pytest.fixture
@@ -76,7 +79,6 @@ def test_every_kind_of_change_is_followed(root, index, live, notices, watcher, m
     assert notices == []
 
 
-@linux_only
 def test_outer_rules_and_a_replaced_root_are_followed(root, user, index, live):
     write(root, {"a.py": "1", "b.py": "2", ".git/info/exclude": ""})
     write(user, {".config/git/ignore": ""})
@@ -191,6 +193,7 @@ def test_after_a_random_run_the_live_index_answers_as_a_fresh_one(
         assert rows(index, context) == rows(fresh, context)
 
 
+@pytest.mark.posix  # Windows lets nobody cut a mapped file.
 def test_a_segment_cut_short_under_a_running_server_is_rebuilt(root, index, live, notices):
     write(root, {"a.py": "x = 1\n" * 5000})
     start(live)
@@ -248,6 +251,7 @@ def test_an_idle_index_does_no_work(root, index, live, monkeypatch):
 
 
 @pytest.mark.slow
+@pytest.mark.posix
 def test_segments_descriptors_and_objects_stay_flat_over_many_edits(root, index, monkeypatch):
     def soak(edits):
         for number in edits:
@@ -263,3 +267,39 @@ def test_segments_descriptors_and_objects_stay_flat_over_many_edits(root, index,
     later_objects, later_descriptors = soak(range(100, 400))
     assert later_objects < objects + 300 and later_descriptors < descriptors + 8
     assert len(list(index.store.folder.iterdir())) < 12
+
+
+def test_a_file_that_keeps_changing_waits_and_holds_up_no_other(root, index, live):
+    start(live)
+    for number in range(4):
+        write(root, {"busy.txt": "1 2\n" * 120_000 + str(number), "a.py": str(number)})
+        wait_until(lambda: indexed_texts(index).get("a.py") == str(number))  # noqa: B023
+    assert live.wait_idle(60) and not indexed_texts(index)["busy.txt"].endswith("3")
+
+
+def test_a_file_that_a_reader_still_maps_is_erased_once_it_lets_go(root, index, live):
+    write(root, {"big.py": "x = 1\n" * 500, "legal.md": "hunter2\n"})
+    start(live)
+    held = index.snapshot()
+    assert "hunter2" in text_on_disk(index.store.folder, index.tokenizer)
+    write(root, {".rest-lsp-ignore": "legal.md"})
+    wait_until(lambda: "legal.md" not in index.paths() and live.wait_idle(0))
+    assert len(held.get("legal.md").tokens)
+    path = held.parts[0].segment.path
+    del held
+    wait_until(lambda: not path.exists())
+    assert "hunter2" not in text_on_disk(index.store.folder, index.tokenizer)
+
+
+def test_a_workspace_is_followed_after_its_parent_is_deleted_and_restored(tmp_path, tokenizer):
+    root = write(tmp_path / "parent" / "project", {"a.py": "1"})
+    live = LiveIndex(index := WorkspaceIndex(root, tokenizer))
+    try:
+        start(live)
+        shutil.rmtree(root.parent)
+        follows(index, {})
+        for text in "23":
+            write(root, {"src/b.py": text})
+            follows(index, {"src/b.py": text})
+    finally:
+        live.stop()

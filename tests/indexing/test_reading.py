@@ -67,11 +67,17 @@ def test_binary_data_is_not_text():
 
 
 def test_what_cannot_be_read_is_refused_by_name(tmp_path):
-    os.mkfifo(tmp_path / "pipe")
     (tmp_path / "binary").write_bytes(bytes(64))
     (tmp_path / "huge").touch()
-    os.truncate(tmp_path / "huge", 1 << 30)
-    causes = {"absent": "No such", "pipe": "regular", ".": "regular", "binary": "not a text"}
+    os.truncate(tmp_path / "huge", 33 << 20)
+    causes = {"absent": "No such", ".": "Cannot read", "binary": "not a text"}
     for name, cause in (causes | {"huge": "over 32 MB"}).items():
         with pytest.raises(UserError, match=cause):
             read_source(tmp_path / name)
+
+
+@pytest.mark.posix
+def test_a_pipe_is_refused_and_not_waited_for(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    with pytest.raises(UserError, match="regular"):
+        read_source(tmp_path / "pipe")

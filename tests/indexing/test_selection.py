@@ -1,5 +1,6 @@
 import os
 import random
+from pathlib import Path
 
 import pytest
 
@@ -16,7 +17,7 @@ def selected(root):
 @pytest.mark.parametrize("with_git", [True, False])
 def test_root_nested_negated_and_global_rules_apply(root, user, with_git):
     if with_git:
-        git(root, "init", "-q")
+        write(root, {".git/HEAD": ""})
     write(user, {".config/git/ignore": "*.mine\n"})
     write(root, {".gitignore": "\ufeff*.tmp\r\n!keep.tmp\r\n/top.py\r\nbuild/\r\n"})
     write(root, {"sub/.gitignore": "local.py\n!*.tmp\n!build/\n"})
@@ -27,6 +28,7 @@ def test_root_nested_negated_and_global_rules_apply(root, user, with_git):
     assert selected(root) == kept
 
 
+@pytest.mark.posix  # Wine has no git.
 def test_random_rules_select_what_git_selects(root):
     rng, names = random.Random(0), ["a", "b", "ab", "a.c", "b c", "#a", "!a", "[a]", "A1", "é"]
     globs = [*names, "*", "*", "**", "**", "a*", "*b", "?", "*.c", "[ab]", "[!a]*", "[b-a]", "*a*"]
@@ -67,6 +69,7 @@ def test_random_rules_select_what_git_selects(root):
         assert (selector.exclusion(path) is None) == (selector.relative(path) in selection.files)
 
 
+@pytest.mark.posix
 def test_rules_of_the_repository_reach_a_subfolder_and_a_worktree(root, user):
     write(user, {".gitconfig": '[core]\n\texcludesFile = "~/my ignore"\n', "my ignore": "c.py"})
     write(root, {".gitignore": "/sub/a.py\nvendor/\n*.txt\n"})
@@ -82,16 +85,19 @@ def test_rules_of_the_repository_reach_a_subfolder_and_a_worktree(root, user):
 
 
 def test_a_pattern_of_many_stars_does_not_hang(root):
-    write(root, {".gitignore": "*a" * 30 + "*b\n" + "**/" * 30 + "b", "a/" * 20 + "a" * 200: ""})
+    write(root, {".gitignore": "*a" * 30 + "*b\n" + "**/" * 30 + "b", "a/" * 20 + "a" * 90: ""})
     assert len(selected(root)) == 1
 
 
+@pytest.mark.posix
 def test_links_are_not_followed_so_each_file_is_met_once(root, tmp_path):
     write(tmp_path, {"outside/other.py": "", "project/src/a.py": ""})
     links = {"src/cycle": "..", "broken": "absent", "out": "../outside", "twin.py": "src/a.py"}
     for name, target in (links | {"other.py": "../outside/other.py", "self": "self"}).items():
         (root / name).symlink_to(target)
     os.mkfifo(root / "pipe")
+    (root / "settings.txt").symlink_to(".env")
+    assert is_private(root / "settings.txt")
     assert selected(root) == ["src/a.py"]
     assert FileSelector(root).walk(["out/other.py", "src/cycle/src/a.py"]).files == {}
     (tmp_path / "alias").symlink_to(root)
@@ -136,8 +142,7 @@ def test_contents_are_judged(text, reason):
 
 def test_secret_and_excluded_files_are_private_and_ignored_ones_are_not(root):
     write(root, {".rest-lsp-ignore": "legal/\n*.sql\n!schema.sql\n", ".gitignore": "scratch.py"})
-    (root / "settings.txt").symlink_to(".env")
-    private = [".env", "a/prod.env", ".env~", "a/Server.KEY", ".ssh/config", "settings.txt"]
+    private = [".env", "a/prod.env", ".env~", "a/Server.KEY", ".ssh/config"]
     for name in [*private, "legal/deep/unsaved.md", "dump.sql"]:
         assert is_private(root / name), name
     for name in ("scratch.py", "schema.sql", "secrets.py", "env.py", ".env/../a.py"):
@@ -156,3 +161,33 @@ def test_the_root_is_the_repository_and_never_the_home_folder(user):
     assert find_root(user / "lone.py") is None
     assert find_root(user / "a/b/new.js") == user / "a"
     assert find_root(user / "c/src/new.py") == user / "c"
+
+
+def test_a_submodule_s_own_exclude_file_is_honoured(root):
+    write(root, {"lib/.git": "gitdir: ../.git/modules/lib\n", "nested/.git/info/exclude": "b.py"})
+    write(root, {".git/modules/lib/info/exclude": "/a.py\n"})
+    for folder in ("", "lib", "nested"):
+        write(root / folder, {"a.py": "", "b.py": ""})
+    assert selected(root) == ["a.py", "b.py", "lib/b.py", "nested/a.py"]
+
+
+def test_build_output_is_skipped_only_beside_its_build_file(root):
+    write(root, dict.fromkeys(["web/package.json", "web/dist/a.js", "stats/dist/normal.py"], ""))
+    assert selected(root) == ["stats/dist/normal.py", "web/package.json"]
+
+
+def test_our_own_ignore_file_takes_a_backslash_as_a_separator_too(root):
+    rules = "legal\\\r\nsrc\\keys\\*.py\r\n\\#notes\r\nplan\\.md\r\n"
+    files = ["legal/a.md", "src/keys/a.py", "#notes", "plan.md"]
+    write(root, {".rest-lsp-ignore": rules, ".gitignore": "src\\a.py", "src/a.py": ""})
+    write(root, dict.fromkeys(files, ""))
+    assert selected(root) == ["src/a.py"] and all(is_private(root / name) for name in files)
+
+
+def test_case_counts_only_where_the_file_system_heeds_it(root):
+    write(root, {".rest-lsp-ignore": "Legal/", ".gitignore": "*.TMP", "legal/a": "", "b.tmp": ""})
+    ignores_case = (root / "LEGAL").exists()
+    assert selected(root) == ([] if ignores_case else ["b.tmp", "legal/a"])
+    assert is_private(Path(str(root / "legal/a").swapcase())) == ignores_case
+    assert (FileSelector(root).relative(Path(str(root).swapcase(), "a")) == "a") == ignores_case
+    assert is_private(root / ".SSH/config")

@@ -1,9 +1,11 @@
 import errno
+import hashlib
 import json
 import os
 import shutil
 import stat
 
+import numpy as np
 import pytest
 
 from rest_lsp.errors import UserError
@@ -12,7 +14,7 @@ from rest_lsp.indexing.roots import find_root
 from rest_lsp.indexing.workspace import WorkspaceIndex
 from rest_lsp.models.tokenizer import Tokenizer
 from tests.support.models import tiny_tokenizer
-from tests.support.workspaces import PRIVATE_KEY, indexed_texts, text_on_disk, write
+from tests.support.workspaces import PRIVATE_KEY, fake_key, indexed_texts, text_on_disk, write
 
 FILES = {"a.py": "def a():\n    return 1\n", "src/b.py": "b = 2\n", "src/deep/c.py": "c = 3\n"}
 
@@ -58,6 +60,7 @@ def test_a_save_lists_no_folder_and_rewrites_no_segment(root, index, monkeypatch
     assert not [path for path in listed if path.startswith(str(root))]
 
 
+@pytest.mark.posix  # Windows has no date of the last change of status.
 def test_an_edit_that_keeps_the_size_and_date_is_seen(root, index):
     write(root, {"a.py": "a = 1\n"})
     index.update()
@@ -69,7 +72,8 @@ def test_an_edit_that_keeps_the_size_and_date_is_seen(root, index):
 
 
 def test_odd_files_stop_nothing(root, index):
-    odd = ["with space.py", "-dash", "line\nbreak", "東京.py", os.fsdecode(b"caf\xe9.py"), "a !b"]
+    odd = ["with space.py", "-dash", "東京.py", "a !b"]
+    odd += ["line\nbreak", os.fsdecode(b"caf\xe9.py")] if os.name == "posix" else []
     texts = dict.fromkeys(odd, "x = '<|endoftext|>'\n") | {"empty.py": ""}
     encodings = {"utf-16": "é = 1\n", "latin-1": "größe = 2\n", "shift_jis": "# こんにちは\n"}
     write(root, texts | {name: text.encode(name) for name, text in encodings.items()})
@@ -78,13 +82,19 @@ def test_odd_files_stop_nothing(root, index):
     assert {path: index.text(path) for path in index.paths()} == texts | encodings
 
 
-def test_secrets_reach_no_index_and_the_index_is_private(root, index, home):
+def test_secrets_reach_no_index(root, index):
     write(root, {".env": "TOKEN=hunter2\n", "id_rsa": "hunter2", "notes.txt": PRIVATE_KEY, **FILES})
     report = index.update()
     index.update([root / ".env", root / "notes.txt", root.parent / "outside.py"])
     assert report.skipped == dict.fromkeys([".env", "id_rsa", "notes.txt"], "secret")
     assert "hunter2" not in stored_texts(index) and "MadeUp" not in stored_texts(index)
     assert index.text(".env") is index.text("notes.txt") is index.text("../outside.py") is None
+
+
+@pytest.mark.posix
+def test_the_index_is_private(root, index, home):
+    write(root, FILES)
+    index.update()
     assert not [path for path in home.rglob("*") if stat.S_IMODE(path.stat().st_mode) & 0o077]
 
 
@@ -109,23 +119,29 @@ def test_projects_and_tokenizers_have_their_own_indexes(root, index, tmp_path, t
     assert indexed_texts(smaller) == indexed_texts(index) == FILES
 
 
-@pytest.mark.parametrize("reopen", [True, False])
+# Windows lets nobody harm a file that is mapped.
+@pytest.mark.parametrize("reopen", [True, pytest.param(False, marks=pytest.mark.posix)])
 @pytest.mark.parametrize("name", ["*.seg", "manifest.json"])
 @pytest.mark.parametrize("harm", ["cut", "flip", "remove"])
-def test_a_damaged_index_rebuilds_itself(root, index, tokenizer, harm, name, reopen):
-    write(root, FILES)
+def test_a_damaged_index_rebuilds_itself(root, tokenizer, home, harm, name, reopen):
+    index = WorkspaceIndex(write(root, FILES), tokenizer)
     index.update()
-    path = next(index.store.folder.glob(name))
+    if reopen:
+        del index
+    path = next(home.rglob(name))
     data = path.read_bytes()
     path.write_bytes(data[:80] if harm == "cut" else data[:80] + bytes([data[80] ^ 4]) + data[81:])
     if harm == "remove":
         path.unlink()
-    assert index.text("a.py") == FILES["a.py"]
-    index = WorkspaceIndex(root, tokenizer) if reopen else index
+    if reopen:
+        index = WorkspaceIndex(root, tokenizer)
+    else:
+        assert index.text("a.py") == FILES["a.py"]
     index.update()
     assert indexed_texts(index) == FILES and index.store.check() == []
 
 
+@pytest.mark.posix  # Windows keeps a mapped file.
 def test_a_deleted_state_folder_is_rebuilt_at_the_next_save(root, index, home):
     write(root, FILES)
     index.update()
@@ -158,3 +174,77 @@ def test_a_home_folder_is_not_crawled(user, tokenizer):
     for folder in (user, user.parent):
         with pytest.raises(UserError, match="home folder"):
             WorkspaceIndex(folder, tokenizer)
+
+
+@pytest.mark.parametrize("target", [".env", "legal/env.txt", "../elsewhere.txt"])
+def test_a_file_moved_out_of_use_is_erased_from_the_disk(root, index, target):
+    write(root, {"big.py": "x = 1\n" * 500, "env.txt": "hunter2\n", "legal/terms.md": ""})
+    write(root, {".rest-lsp-ignore": "legal/\n"})
+    index.update()
+    assert "hunter2" in stored_texts(index)
+    (root / "env.txt").rename(root / target)
+    index.update([root / "env.txt"])  # Nothing watches where it went.
+    assert "hunter2" not in stored_texts(index) and "big.py" in index.paths()
+
+
+def test_an_index_of_the_first_release_is_not_used_until_its_keys_are_gone(root, tokenizer):
+    key, index = fake_key(), WorkspaceIndex(root, tokenizer)
+    files = {"config.py": f'client = OpenAI("{key}")\n', "big.py": "x = 1\n" * 500}
+    write(root, files)
+    with index.store.writer() as writer:
+        for name, text in files.items():
+            status, digest = (root / name).stat(), hashlib.sha256(text.encode()).hexdigest()[:20]
+            note = f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns} {digest}"
+            writer.add(name, tokenizer.encode(text), note)
+    del writer  # Its segment would stay mapped.
+    assert key in stored_texts(index)
+    index = WorkspaceIndex(root, tokenizer)
+    assert index.snapshot().document_count == 0
+    assert index.update().tokenized == ["config.py"]
+    assert index.paths() == sorted(files)
+    assert "OpenAI(" in stored_texts(index) and key[8:20] not in stored_texts(index)
+
+
+def test_an_exclusion_holds_while_the_index_cannot_be_written(root, index, monkeypatch):
+    def full(descriptor):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    write(root, FILES | {"legal.md": "hunter2\n"})
+    index.update()
+    context = np.array(index.tokenizer.encode("hunter2"), np.int32)
+    assert index.snapshot().lookup(context, min_suffix=3).total == 1
+    write(root, {".rest-lsp-ignore": "legal.md\n"})
+    with monkeypatch.context() as patch, pytest.raises(UserError):
+        patch.setattr(os, "fsync", full)
+        index.update()
+    assert index.paths() == list(FILES) and index.text("legal.md") is None
+    assert index.snapshot().lookup(context, min_suffix=3).total == 0
+    assert "hunter2" in stored_texts(index)
+    index.update()
+    assert "hunter2" not in stored_texts(index)
+
+
+def test_data_files_leave_the_room_to_code(root, index, monkeypatch):
+    monkeypatch.setattr(workspace, "MAX_BYTES", 30)
+    write(root, FILES | {"0.csv": "1,2\n" * 100})
+    assert index.update().skipped == {"0.csv": "over the workspace limit"}
+
+
+def test_rows_added_to_a_large_table_change_nothing(root, index):
+    write(root, {"rows.csv": "id,price\n" + "1,2\n" * 200_000})
+    index.update()
+    events = []
+    index.subscribe(lambda *event: events.append(event))
+    write(root, {"rows.csv": "id,price\n" + "1,2\n" * 200_001})
+    assert index.update([root / "rows.csv"]).tokenized == events == []
+    assert index.text("rows.csv").startswith("id,price\n") and index.snapshot().size < 200_000
+
+
+def test_a_rename_that_changes_only_the_case_leaves_one_file(root, index):
+    write(root, FILES)
+    index.update()
+    renames = {"a.py": "A.py", "src/deep": "src/Deep"}
+    for old, new in renames.items():
+        (root / old).rename(root / new)
+        index.update([root / old, root / new])
+    assert index.paths() == ["A.py", "src/Deep/c.py", "src/b.py"]
