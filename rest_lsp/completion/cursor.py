@@ -1,7 +1,7 @@
 """The text around the cursor."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from rest_lsp.completion.request import Request
@@ -16,6 +16,7 @@ class Insertion:
 
     text: str
     erase: int = 0
+    reason: str = field(default="", compare=False)  # why it ends there, or is empty
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ import pytest
 from rest_lsp.completion.cursor import Cursor, Insertion
 from rest_lsp.completion.fitting import Ending, Fitter
 from rest_lsp.completion.fitting.grammars import LANGUAGES
+from rest_lsp.completion.fitting.reasons import Reason
 from tests.completion.scripted import CURSOR, check
 
 
@@ -256,3 +257,24 @@ def test_any_text_in_any_language_gives_a_start_of_the_output():
             assert "".join(says.split()).startswith("".join(text.split()).removesuffix(","))
             suggested += bool(text)
     assert suggested > 500
+
+
+@pytest.mark.parametrize(
+    ("language", "marked", "says", "reason"),
+    [
+        ("python", "a = ‸\n", "1\nb = 2\n", Reason.STATEMENT),
+        ("python", "a = ‸\n", "1", Reason.MODEL),
+        ("python", "a = ‸.b()\n", "c.b()\n", Reason.REJOINS),
+        ("python", "f(‸b)\n", "a, c\n", Reason.NO_JOIN),
+        ("python", "f(\n    a, ‸\n)\n", "b)\n", Reason.CLOSER),
+        ("python", "a = ‸\n", "f(]\n", Reason.UNCLOSED),
+        ("python", "a()\n‸\n", "    b()\n", Reason.INDENTATION),
+        ("python", "a = 1‸\nb = 2\n", "\nb = 2\n", Reason.DUPLICATE),
+        ("python", "a = ‸\n", "b + " * 20, Reason.LOOP),
+        ("python", "def f():\n    a()‸\n", "\n\n\ndef g():\n", Reason.SCOPE),
+        ("python", "a = b‸\n", "\n# c.py\n", Reason.HEADER),
+        ("cobol", "a‸\n", "\nb\n", Reason.ONE_LINE),
+    ],
+)
+def test_the_rule_that_ends_a_suggestion_is_named(language, marked, says, reason):
+    assert fitter_at(language, marked).fit(says, Ending.MODEL).reason == reason

@@ -7,14 +7,15 @@ count.
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import takewhile
+from itertools import islice, takewhile
 
 from rest_lsp.completion.fitting.grammar import Kind
 from rest_lsp.completion.fitting.joining import Site
-from rest_lsp.completion.fitting.scanner import Line, Stack
+from rest_lsp.completion.fitting.scanner import LONGEST_LINE, Line, Stack
 
 _NEARBY = 5  # lines of code below, in one of which a duplicate must start
 _LONGEST = 40  # lines of a duplicate
+_RETRACED = 4  # lines; entries of one kind often share fewer
 _TOKEN = re.compile(r"\w+|\S")
 _LAYOUT = set("(),;\\")  # wrapping adds and drops these
 _CONTINUES = re.compile(r"\s*(?:\??\.\w|[-+|&?:]+ )")
@@ -57,6 +58,13 @@ class Duplicates:
                     return item
         return None
 
+    def retraces(self, lines: Sequence[Line]) -> bool:
+        """Whether `lines` are so far the very lines below, which takes a few to be sure of."""
+        start = int(lines[0].text.rstrip() == self._site.stem.rstrip())
+        written = [line.code for line in lines[start:] if line.code]
+        below = (line.code for line in self._site.below.lines if line.code)
+        return len(written) == _RETRACED and written == list(islice(below, _RETRACED))
+
     def is_next_line(self, line: Line) -> bool:
         """Whether the model has caught up with the buffer, comments aside."""
         below = self._site.below
@@ -91,7 +99,7 @@ def _items(lines: Iterable[Line], depth: int, *, within: bool = False) -> Iterat
             item.alone = item.leads
             yield item
             item = None
-        for token in _TOKEN.finditer(line.code):
+        for token in _TOKEN.finditer(line.code, 0, LONGEST_LINE):
             outside, inside = sorted(map(line.stack_at, token.span()), key=len)
             in_list = len(inside) == depth and inside[-1].kind is Kind.BRACKET
             separates = (token[0] == "," and in_list) or (token[0] == ";" and len(inside) == depth)

@@ -8,9 +8,11 @@ closing bracket, it is cut there. That shows rightly in every editor.
 from functools import cached_property
 
 from rest_lsp.completion.cursor import Cursor, Insertion, indent_width, indentation
+from rest_lsp.completion.fitting.before_text import WalkBeforeText
 from rest_lsp.completion.fitting.grammar import Kind
 from rest_lsp.completion.fitting.joining import Site
-from rest_lsp.completion.fitting.walk import Ending, Walk, WalkBeforeText, WalkToLineEnd
+from rest_lsp.completion.fitting.to_line_end import WalkToLineEnd
+from rest_lsp.completion.fitting.walk import Ending, Walk
 
 __all__ = ["Ending", "Fitter"]
 
@@ -37,7 +39,7 @@ class Fitter:
     def _walk(self) -> Walk:
         site, typed = self._site, self.cursor.line_before
         if not site.rest:
-            return WalkToLineEnd(self.cursor, site, self._accepted_lines)
+            return WalkToLineEnd(self.cursor, site, self._accepted_lines, self._sees_suffix)
         closer = site.next_closer
         if closer and not typed.strip() and closer.frame.indent == indent_width(site.line.text):
             return self._pushing(indentation(site.line.text)) or self._walk_before_text()
@@ -58,7 +60,7 @@ class Fitter:
         site = Site(self.cursor, rest_below=indent)
         space = indentation(self._site.rest)  # which the closer brings along
         tail = "\n" + indent[: max(0, len(indent) - len(space))]
-        return WalkToLineEnd(self.cursor, site, self._accepted_lines, tail)
+        return WalkToLineEnd(self.cursor, site, self._accepted_lines, self._sees_suffix, tail)
 
     def _walk_before_text(self) -> Walk:
         return WalkBeforeText(self.cursor, self._site, self._accepted_lines, self._sees_suffix)

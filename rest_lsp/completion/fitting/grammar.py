@@ -14,6 +14,9 @@ class Kind(Enum):
     COMMENT = auto()
 
 
+TEXT = (Kind.STRING, Kind.COMMENT)
+
+
 @dataclass(frozen=True, eq=False)
 class Construct:
     """Anything that opens and has to be closed."""

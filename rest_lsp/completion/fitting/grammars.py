@@ -135,7 +135,11 @@ def _html() -> Mode:
     # The block opens and closes just before its directives, which are then read as any other.
     block = Construct(Kind.BLOCK, rf"\{{%(?=-?\s*({paired})\b)", rf"\{{%-?\s*end{KEY}\b[^%]*%\}}")
     head = replace(_hole(block.opener, "%}", expression), content=block)
-    holes = (head, _hole(r"\{%", "%}", expression), _hole(r"\{\{", r"\}\}", expression))
+    holes = (
+        head,
+        _hole(rf"\{{%(?!-?\s*end(?:{paired})\b)", "%}", expression),
+        _hole(r"\{\{", r"\}\}", expression),
+    )
     return _markup("html", *holes, _comment(r"\{# ", r"#\}"))
 
 

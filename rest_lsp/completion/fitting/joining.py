@@ -7,12 +7,12 @@ suggestion is judged only by whether it adds any.
 import re
 from typing import NamedTuple
 
-from rest_lsp.completion.cursor import REACH, Cursor
-from rest_lsp.completion.fitting.grammar import Kind
+from rest_lsp.completion.cursor import REACH, Cursor, indentation
+from rest_lsp.completion.fitting.grammar import TEXT, Kind
 from rest_lsp.completion.fitting.scanner import Event, Frame, Line, Stack, Step, file_stack, scan
 
 _LINES_BELOW = 200
-_LINE_REACH = 800  # characters of the cursor's own line, on either side
+_LINE_REACH = 600  # characters of the cursor's own line, on either side
 # The start of a definition, which is hardly ever within a string or a comment.
 _LANDMARK = re.compile(
     r"\n\n(?=[ \t]*(?:@|(?:async|class|def|export|fn|func|function|impl|local|private|pub|public"
@@ -48,11 +48,16 @@ class Site:
     def __init__(self, cursor: Cursor, *, rest_below: str | None = None) -> None:
         """With `rest_below`, the text after the cursor moves to a line so indented."""
         # On a blank line the model writes the indentation too.
-        self.stem = "" if cursor.on_blank_line else cursor.line_before[-_LINE_REACH:]
+        self.stem = "" if cursor.on_blank_line else cursor.line_before
         self.rest = cursor.line_after[:_LINE_REACH].rstrip()
         self.above = _read(_lines_above(cursor), file_stack(cursor.language))
         self.stack = self.above[-1].after if self.above else file_stack(cursor.language)
-        self._texts_below, self._sees_end = _lines_below(cursor)
+        if (spare := len(self.stem) - _LINE_REACH) > _LINE_REACH // 4:
+            # The start of a long line is read once, as if it stood on a line above.
+            split = self.stem.rfind(" ", 0, spare) + 1 or spare
+            self.stack = scan(self.stem[:split], self.stack).stack_at(split)
+            self.stem = indentation(self.stem)[:_LINE_REACH] + self.stem[split:][-2 * _LINE_REACH :]
+        self._texts_below, self.sees_end = _lines_below(cursor)
         if rest_below is not None:
             self._texts_below.insert(0, rest_below + self.rest.lstrip())
             self.rest = ""
@@ -62,6 +67,10 @@ class Site:
         self.below = self.below_with(self.line.after)
         self.damage = damage_in(self.line).plus(self.below.damage)
         self._unclosed = _places(self.damage.unclosed)
+        self._closes_after_cursor = any(
+            it.step is Step.CLOSE and len(self.stem) <= it.start < len(self.line.text)
+            for it in self.line.events
+        )
 
     @property
     def next_closer(self) -> Event | None:
@@ -69,6 +78,11 @@ class Site:
         column = len(self.line.text) - len(self.rest.lstrip())
         closers = (it for it in self.line.events if it.step is Step.CLOSE)
         return next((it for it in closers if it.start == column), None) if self.rest else None
+
+    @property
+    def is_paired(self) -> bool:
+        """Whether every opener up to the end of the cursor's line has its closer, and no more."""
+        return not (self.line.faults or self.damage.unclosed)
 
     def opened_since(self, stack: Stack) -> bool:
         """Whether a suggestion has opened any of these frames."""
@@ -93,15 +107,20 @@ class Site:
         damage = earlier.plus(self.damage_with(text, stack))
         return damage.faults <= self.damage.faults and _places(damage.unclosed) <= self._unclosed
 
+    def mends(self, text: str, stack: Stack) -> bool:
+        """Whether the buffer has fewer faults with this line than without."""
+        return self.damage_with(text, stack).faults < self.damage.faults
+
     def supplies(self, line: Line, closer: Event) -> bool:
         """Whether the buffer has this closer already, or has no use for it."""
         without = self.damage_with(line.text[: closer.start], line.before)
         if closer.frame in without.unclosed:
             return False
         # In `f(g(x‸)` the buffer's closer is taken for `g`'s, and yet one is missing.
-        if self.rest and without.unclosed <= set(self.stack):
+        if self._closes_after_cursor and without.unclosed <= set(self.stack):
             return True
-        return self.damage_with(line.text[: closer.end], line.before).faults >= without.faults
+        added = self.damage_with(line.text[: closer.end], line.before).faults - without.faults
+        return added > 0 or (added == 0 and (bool(self.rest) or closer.frame.kind not in TEXT))
 
     def _may_find_closed(self, stack: Stack) -> bool:
         """Spares reading the lines below for a frame that nothing there could close."""
@@ -111,7 +130,7 @@ class Site:
         ):
             return True
         below = self.below.next_code
-        return bool(self.damage.faults and below and below.width >= stack[-1].indent)
+        return bool(below and below.width >= stack[-1].indent)
 
     def _read_below(self, stack: Stack) -> Below:
         lines = _read(self._texts_below, stack)
@@ -124,7 +143,7 @@ class Site:
                     if event.step is Step.ABANDON:
                         unclosed.add(event.frame)
         left = (lines[-1].after if lines else stack)[1:]
-        if not self._sees_end:
+        if not self.sees_end:
             # Out of sight, a frame is taken to be closed if all that follows it is indented.
             least = min((line.width for line in lines if line.code), default=0)
             texts = tuple(it for it in left[depth - 1 :] if it.kind is Kind.STRING)

@@ -22,6 +22,9 @@ class _Statement(NamedTuple):
     is_header: bool
 
 
+_TOP = _Statement(0, "", False)  # stands for the file's start, and for its end
+
+
 class Offside:
     def __init__(self, site: Site) -> None:
         self._site = site
@@ -41,9 +44,10 @@ class Offside:
     def _faults(self, lines: Sequence[Line]) -> int:
         key = (*_statements(lines), lines[-1].after, _ends_statement(lines[-1]))
         if key not in self._counts:
-            below = self._site.below_with(lines[-1].after).lines[:_LINES_BELOW]
-            nearby = _statements([*self._begun, *lines, *below])
-            self._counts[key] = _count_faults([*self._enclosing, *nearby])
+            below = self._site.below_with(lines[-1].after).lines
+            nearby = _statements([*self._begun, *lines, *below[:_LINES_BELOW]])
+            end = [_TOP] if self._site.sees_end and len(below) <= _LINES_BELOW else []
+            self._counts[key] = _count_faults([*self._enclosing, *nearby, *end])
         return self._counts[key]
 
 
@@ -63,8 +67,8 @@ def _statements(lines: Iterable[Line]) -> Iterator[_Statement]:
 
 
 def _count_faults(found: Iterable[_Statement]) -> int:
-    faults, levels = 0, [_Statement(0, "", False)]  # the last statement at each depth
-    for statement in (*found, _Statement(0, "", False)):
+    faults, levels = 0, [_TOP]  # the last statement at each depth
+    for statement in found:
         if statement.width > levels[-1].width:
             faults += not levels[-1].is_header or statement.word in _FOLLOWS
             levels.append(statement)

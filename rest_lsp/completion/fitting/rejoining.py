@@ -10,7 +10,7 @@ from collections.abc import Callable
 
 from rest_lsp.completion.fitting.grammar import Kind
 from rest_lsp.completion.fitting.joining import Site
-from rest_lsp.completion.fitting.scanner import Line, Step
+from rest_lsp.completion.fitting.scanner import Line
 from rest_lsp.completion.fitting.units import is_balanced, is_unit, unit_ends
 
 _TAKES_ANY_OPERAND = re.compile(r"\s*(?:[)\]}>,;:]|/>)|\s+(?:[-+*/%<?|&^]+|[=!<]==?)(?:\s|\Z)")
@@ -20,6 +20,9 @@ _OPERAND_OF = {
     "(": re.compile(r"\s*[\w.]*\w(?=\()"),
     "[": re.compile(r"\s*[\w.]*\w(?=\[)"),
 }
+# The last signs of a suggestion and the first of the following text, that no language has together.
+_BAD_SEAM = re.compile(r"[:;,]\0(?:\.\w|[;,:])|;\0[)\]]|(?:[\w ][-+/.]| \*|=)\0[;,)]")
+_PROSE = re.compile(r"\W*\w+,? \w+[,.]? \w")
 _MOST_TRIED = 12  # places in one line
 
 
@@ -88,23 +91,27 @@ class Rejoining:
             return stack == self._site.at_cursor and line.text[end - 1] != "="
         if not stack[-1].mode.is_code:
             return True
-        seam = f"{line.text[:end].rstrip()[-1:]}\0{self._site.rest.lstrip()[:2]}"
+        seam = f"{line.text[:end].rstrip()[-2:]}\0{self._site.rest.lstrip()[:2]}"
         glued = re.match(r"[)\]\"']\w", line.text[end - 1 : end] + self._site.rest[0])
-        return not glued and not re.match(r"[:;,]\0(?:\.\w|[;,:])|;\0[)\]]|[-+*/=.]\0[;,)]", seam)
+        return not glued and not _BAD_SEAM.search(seam)
 
     def _keeps_rest(self, line: Line, start: int, cut: int) -> bool:
         """Whether the following text is still what it was: in no new comment or prose bracket."""
-        stack, top = line.stack_at(cut), self._site.at_cursor[-1]
-        if stack[-1].kind is Kind.COMMENT and stack[-1] != top:
-            return False
-        if any(it.start < cut < it.end <= len(line.text) for it in line.events) and cut > start:
-            return self._is_inside_closer(line, cut)
-        is_closer = self._following[0] in ")]}" and not self._site.next_closer
-        return stack[-1].mode.is_code or not is_closer or is_balanced(line, start, cut)
+        token_end = max((it.end for it in line.events if it.start < cut), default=0)
+        top = line.stack_at(max(cut, min(token_end, len(line.text))))[-1]
+        if top.kind is Kind.COMMENT and top != self._site.at_cursor[-1]:
+            is_prose = _PROSE.match(self._following) is not None
+            return is_prose or self._site.mends(line.text[:cut], line.before)
+        if top.mode.is_code or self._following[0] not in ")]}" or self._site.next_closer:
+            return True
+        return is_balanced(line, start, cut) or self._awaits_opener(line.text[:cut])
 
-    def _is_inside_closer(self, line: Line, cut: int) -> bool:
-        """As in `<b>x</b‸>`, where the `>` that the editor added ends the closing tag."""
-        return not any(it.step is Step.OPEN and it.start < cut < it.end for it in line.events)
+    def _awaits_opener(self, text: str) -> bool:
+        """Whether the following text of a comment or string closes just what `text` leaves open."""
+        text += self._following
+        return all(
+            text.count(opener) == text.count(closer) for opener, closer in ("()", "[]", "{}")
+        )
 
     def _is_evidence(self, text: str, start: int, cut: int, length: int) -> bool:
         following = self._following

@@ -1,19 +1,22 @@
 """Reads one line, given what is open before it. The state is a value, so lines are cached."""
 
 import re
+from bisect import bisect_right
 from enum import Enum, auto
 from functools import lru_cache
+from operator import attrgetter
 from typing import NamedTuple
 
 from rest_lsp.completion.cursor import indent_width
 from rest_lsp.completion.fitting.grammar import KEY, Construct, Kind, Mode
 from rest_lsp.completion.fitting.grammars import mode_named
 
-LONGEST_LINE = 2000  # characters that are read; the rest of a longer line is taken as plain text
+LONGEST_LINE = 4000  # characters that are read; the rest of a longer line is taken as plain text
 _DEEPEST = 64  # frames; a file that nests deeper has been misread
 _LOOK_BACK = 160  # characters in which the end of a text is matched
 _MIRROR = str.maketrans("([{<", ")]}>")
 _FIRST_WORD = re.compile(r"\A\s*(@|\w+)")
+_STRING_START = re.compile(r"[\w$<{#-]")
 _STATEMENT_START = re.compile(r"\s*[\w})]")
 
 
@@ -61,12 +64,8 @@ class Line(NamedTuple):
 
     def stack_at(self, column: int) -> Stack:
         """What is open between two characters. The line's end has not yet closed anything."""
-        stack = self.before
-        for event in self.events:
-            if event.end > column:
-                break
-            stack = event.stack
-        return stack
+        past = bisect_right(self.events, column, key=attrgetter("end"))
+        return self.events[past - 1].stack if past else self.before
 
     @property
     def leading_closer(self) -> Event | None:
@@ -134,6 +133,10 @@ class _Scan:
     def _take(self, match: re.Match[str]) -> int:
         """Acts on a match, and tells where to go on."""
         start, end = match.span()
+        if match.lastgroup == "closer" and self._opens_another(match):
+            self._pop(Step.ABANDON, start, start)
+            again = self._pattern().search(self.text, max(0, start - 2), LONGEST_LINE)
+            return self._take(again) if again else end
         if match.lastgroup in ("closer", "other"):
             self._close(start, end)
         elif match.lastgroup != "skip":
@@ -148,6 +151,14 @@ class _Scan:
             elif len(self.stack) < _DEEPEST:
                 self._push(frame, start, end)
         return end
+
+    def _opens_another(self, quote: re.Match[str]) -> bool:
+        """Whether a string from a line above was never closed, and this quote starts the next."""
+        is_from_above = self.stack[-1].kind is Kind.STRING and self.stack[-1] is self.before[-1]
+        if not is_from_above or quote[0][0] not in "\"'`" or self.stack[-1].construct.next_line:
+            return False
+        leads_in = _ends_with(r"[=(] ?", self.text, quote.start())
+        return leads_in or _STRING_START.match(self.text, quote.end()) is not None
 
     def _frame(self, construct: Construct, key: str, indent: int, column: int) -> Frame:
         inside = construct.inside or self.stack[-1].mode
@@ -182,6 +193,13 @@ class _Scan:
         return fitting[0]
 
     def _has_outrun(self, frame: Frame) -> bool:
+        """Whether the start of this line shows that the frame was never closed."""
+        if frame.kind is Kind.COMMENT:  # another one starts
+            return _compile(frame.construct.opener).match(self.text.lstrip()) is not None
+        if frame.kind is Kind.TAG:
+            return self.text.lstrip().startswith("<")
+        if frame.kind is Kind.BRACKET and self.width < frame.indent:
+            return self.text.lstrip().startswith("</")
         if not frame.construct.indented or self.width > frame.indent:
             return False
         return _STATEMENT_START.match(self.text) is not None
@@ -238,6 +256,7 @@ def _pattern(mode: Mode, closer: str) -> re.Pattern[str]:
     # The closers of outer frames. What has a mode of its own is innermost, or not open.
     nesting = [it.content for it in mode.constructs if it.content]
     nesting += [it for it in mode.constructs if it.inside is None or it.kind is Kind.BLOCK]
+    nesting += [it for it in mode.constructs if it.kind is Kind.COMMENT and KEY not in it.closer]
     others = dict.fromkeys(it.closer.replace(KEY, r"[\w.:*-]*") for it in nesting)
     groups["other"] = "|".join(others) or "(?!)"
     return re.compile("|".join(f"(?P<{name}>{pattern})" for name, pattern in groups.items()))
