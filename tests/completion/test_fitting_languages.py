@@ -263,11 +263,11 @@ def test_any_text_in_any_language_gives_a_start_of_the_output():
     ("language", "marked", "says", "reason"),
     [
         ("python", "a = ‸\n", "1\nb = 2\n", Reason.STATEMENT),
-        ("python", "a = ‸\n", "1", Reason.MODEL),
+        ("python", "def f():‸\n", "\n    a()", Reason.MODEL),
         ("python", "a = ‸.b()\n", "c.b()\n", Reason.REJOINS),
         ("python", "f(‸b)\n", "a, c\n", Reason.NO_JOIN),
         ("python", "f(\n    a, ‸\n)\n", "b)\n", Reason.CLOSER),
-        ("python", "a = ‸\n", "f(]\n", Reason.UNCLOSED),
+        ("python", "a = ‸\n", "f(1", Reason.UNCLOSED),
         ("python", "a()\n‸\n", "    b()\n", Reason.INDENTATION),
         ("python", "a = 1‸\nb = 2\n", "\nb = 2\n", Reason.DUPLICATE),
         ("python", "a = ‸\n", "b + " * 20, Reason.LOOP),
