@@ -74,6 +74,7 @@ class Settings:
     enabled: bool = _setting(True, "Whether to suggest at all.")
     auto_import: bool = _setting(True, "Add the imports that an accepted suggestion needs.")
     disabled_languages: tuple[str, ...] = _setting((), "Language ids that get no suggestions.")
+    next_edit: bool = _setting(True, "Offer the edit that your latest changes call for.")
     completion_menu: bool = _setting(False, "Also answer textDocument/completion.")
     daemon: bool = _setting(True, "Share one model between windows.")
     linger_s: float = _setting(300.0, "Keep the daemon after its last window closes.", most=10**7)

@@ -14,6 +14,7 @@ import cattrs
 import rest_lsp
 from rest_lsp.completion import Result, Selected
 from rest_lsp.context.buffer import Buffer, TextEdit
+from rest_lsp.edits.history import Past
 from rest_lsp.settings import Settings
 
 MAX_DOCUMENT_CHARACTERS = 2_000_000
@@ -29,7 +30,7 @@ class Identity:
 
 
 _SOURCES = Path(rest_lsp.__file__).parent.rglob("*.py")
-IDENTITY = Identity(3, max(file.lstat().st_mtime_ns for file in _SOURCES))
+IDENTITY = Identity(4, max(file.lstat().st_mtime_ns for file in _SOURCES))
 
 
 @dataclass(frozen=True)
@@ -95,6 +96,12 @@ class Imports(Question[TextEdit]):
 
     location: Location
     names: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class NextEdit(Question[TextEdit]):
+    location: Location
+    past: Past
 
 
 @dataclass(frozen=True)
@@ -168,7 +175,7 @@ class TaskEnd:
 
 Command = (
     Identify | Statistics | Stop | CatchUp | Configure | Sync | Complete | Imports | Generate
-    | Warm | Cancel | Accepted | Reindex | Release
+    | Warm | Cancel | Accepted | NextEdit | Reindex | Release
 )  # fmt: skip
 Event = Status | Notice | TaskProgress | TaskEnd
 Message = Command | Reply | Event

@@ -71,6 +71,8 @@ class Service:
                 window.complete(message)
             case messages.Imports():
                 window.imports(message)
+            case messages.NextEdit():
+                window.next_edit(message)
             case messages.Generate():
                 window.generate(message)
             case messages.Warm():

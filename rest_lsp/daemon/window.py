@@ -111,6 +111,22 @@ class Window:
             return self.reply(message.id, None)
         self.reply(message.id, request.importer(project.context).edit_for(message.names))
 
+    def next_edit(self, message: messages.NextEdit) -> None:
+        if (target := self._buffers.request(message.location)) is None:
+            return self.reply(message.id, None)
+        project, request = target
+
+        def find(runtime: "Runtime", model: "Model") -> Steps:
+            from rest_lsp.edits.choosing import next_edit
+            from rest_lsp.edits.judging import Judge
+
+            judge = Judge(model, runtime.engine)
+            found = yield from next_edit(request.buffer, request.offset, message.past, judge)
+            return found and found.edit
+
+        self._latest["edit"] = message.id
+        self._submit("edit", Priority.COMMAND, find, partial(self.reply, message.id), project)
+
     def generate(self, message: messages.Generate) -> None:
         def generate(runtime: "Runtime", model: "Model") -> Steps:
             from rest_lsp.completion.raw import continue_text

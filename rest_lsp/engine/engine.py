@@ -11,6 +11,7 @@ import numpy as np
 from rest_lsp.engine.backend import MAX_ROWS, Backend, Verdict
 from rest_lsp.engine.proposer import Proposer, TreeBudget
 from rest_lsp.engine.sampling import GREEDY, Sampling, choose
+from rest_lsp.engine.scoring import score_branches
 from rest_lsp.engine.slots import Slots
 from rest_lsp.engine.timing import measure_passes
 from rest_lsp.engine.tree import Floats, Tree
@@ -120,6 +121,15 @@ class Engine:
             tokens += emitted
             cached += tokens[start:-1]
             yield self._step(emitted, probabilities, read, began)
+
+    def score(
+        self, prompt: Sequence[int], branches: Sequence[Sequence[int]]
+    ) -> Generator[None, None, list[float] | None]:
+        """The log-probability of each branch after a short prompt. None if no slot is spare."""
+        slot = self._slots.spare()
+        if slot is None or not prompt or len(prompt) + MAX_ROWS > self.max_length:
+            return None
+        return (yield from score_branches(self.backend, slot, prompt, branches))
 
     def _read(self, cached: list[int], prompt: Sequence[int]) -> Generator[Step, None, None]:
         while len(cached) < len(prompt):

@@ -54,6 +54,17 @@ class Slots:
         self._by_age.append(slot)
         return self._tokens[slot]
 
+    def spare(self) -> int | None:
+        """Empties a slot for a short question, and leaves it first in line for the next prompt.
+
+        The two latest prompts are safe: one is in use, and the other may be its successor.
+        """
+        oldest = self._by_age[0]
+        if oldest == self.live or (len(self._by_age) <= 2 and self._tokens[oldest]):
+            return None
+        self._tokens[oldest] = []
+        return oldest
+
     def _closest(self, prompt: list[int]) -> tuple[int, int]:
         shared = [common_length(tokens, prompt) for tokens in self._tokens]
         slot = max(reversed(self._by_age), key=shared.__getitem__)

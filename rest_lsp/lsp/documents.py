@@ -3,6 +3,7 @@
 pygls's own documents also end lines at form feeds and U+2028, which corrupts incremental edits.
 """
 
+import contextlib
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -11,6 +12,9 @@ from lsprotocol import types
 from pygls.uris import to_fs_path
 
 from rest_lsp.context.buffer import Buffer, TextEdit
+from rest_lsp.edits.history import History
+from rest_lsp.errors import UserError
+from rest_lsp.indexing.reading import read_source
 from rest_lsp.languages import canonical, language_of
 
 # Far above what gets suggestions, so that a document survives a huge paste and its undo.
@@ -51,6 +55,8 @@ class Document:
         self.version = item.version
         self.refusal = ""  # why the service last refused it
         self.buffer = Buffer(self.uri, path, self.language, plain_text(item.text))
+        self.history = History(self.text)
+        self._saved_at = 0  # when its file was last seen to be written
         self._codec, self._unit_bytes = UNITS[encoding]
         self._lines = split_lines(item.text)
         self._landmark = (0, 0)  # a recent line and its offset, so that no key counts from the top
@@ -75,6 +81,21 @@ class Document:
         self._head = min(self._head, offset)
         self._tail = min(self._tail, len(self.text) - offset - len(old))
         self.buffer = self.buffer.edited(TextEdit(offset, offset + len(old), new))
+
+    def end_changes(self, version: int) -> None:
+        """Follows the changes of one notification."""
+        self.version = version
+        self.history.record(self.text, self._is_reloaded)
+
+    def _is_reloaded(self) -> bool:
+        """Whether the text is what was written to its file since the change before."""
+        with contextlib.suppress(OSError, UserError):
+            if (path := self.buffer.path) and (
+                written := path.stat().st_mtime_ns
+            ) != self._saved_at:
+                self._saved_at = written
+                return read_source(path) == self.text
+        return False
 
     def take_edit(self) -> TextEdit | None:
         """One edit that covers every line changed since the last call."""
@@ -156,11 +177,11 @@ class Documents:
         changes: Iterable[types.TextDocumentContentChangeEvent],
     ) -> None:
         if document := self.use(changed.uri):
-            document.version = changed.version
             for change in changes:
                 if len(document.text) + len(change.text) > MAX_TRACKED_CHARACTERS:
                     return self.close(changed.uri)
                 document.apply(change)
+            document.end_changes(changed.version)
 
     def close(self, uri: str) -> None:
         self._open.pop(uri, None)

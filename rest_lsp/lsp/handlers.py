@@ -2,6 +2,7 @@
 
 import contextlib
 import sys
+from collections.abc import Callable
 from typing import Any
 
 import attrs
@@ -12,6 +13,7 @@ from pygls.protocol import JsonRPCProtocol
 
 from rest_lsp import __version__
 from rest_lsp.errors import UserError
+from rest_lsp.lsp import edits
 from rest_lsp.lsp.documents import path_of
 from rest_lsp.lsp.imports import Imports
 from rest_lsp.lsp.items import ACCEPTED, inline_item, menu_item
@@ -40,6 +42,13 @@ class Handlers:
         self._documents = session.documents
         self._imports = Imports(protocol, session)
         self._may_add_menu = False
+        self._edits = edits.NextEdits(session)
+        self._commands: dict[str, Callable[[object], None]] = {
+            ACCEPTED.command: lambda _: session.count_accepted(),
+            REINDEX: lambda _: session.reindex(),
+            edits.ACCEPTED: self._edits.accept,
+            edits.DISMISSED: self._edits.dismiss,
+        }
 
     def by_method(self) -> dict[str, Any]:
         return {
@@ -57,6 +66,8 @@ class Handlers:
             types.TEXT_DOCUMENT_INLINE_COMPLETION: self.complete_inline,
             types.TEXT_DOCUMENT_COMPLETION: self.complete_in_menu,
             CURSOR: lambda params: self._session.warm(params.text_document.uri, params.position),
+            edits.INLINE_EDIT: self._edits.offer,
+            edits.DID_SHOW: self._edits.did_show,
             STATISTICS: self.statistics,
         }
 
@@ -88,7 +99,8 @@ class Handlers:
             notebook_document_sync=types.NotebookDocumentSyncOptions([notebooks]),
             inline_completion_provider=types.InlineCompletionOptions(),
             completion_provider=types.CompletionOptions(MENU_TRIGGERS) if menu else None,
-            execute_command_provider=types.ExecuteCommandOptions([ACCEPTED.command, REINDEX]),
+            execute_command_provider=types.ExecuteCommandOptions(list(self._commands)),
+            experimental={"inlineEditProvider": True},
             workspace=types.WorkspaceOptions(workspace_folders=folders),
         )
         return types.InitializeResult(capabilities, types.ServerInfo("rest-lsp", __version__))
@@ -119,10 +131,9 @@ class Handlers:
         self._session.apply_settings()
 
     async def execute_command(self, params: types.ExecuteCommandParams) -> None:
-        commands = {ACCEPTED.command: self._session.count_accepted, REINDEX: self._session.reindex}
-        if params.command not in commands:
-            raise JsonRpcInvalidParams(f"Unknown command. Use {' or '.join(commands)}.")
-        commands[params.command]()
+        if params.command not in self._commands:
+            raise JsonRpcInvalidParams(f"Unknown command. Use one of {', '.join(self._commands)}.")
+        self._commands[params.command](params.arguments)
         if params.command == ACCEPTED.command:
             await self._imports.accepted()
 

@@ -19,10 +19,17 @@ from pygls.server import JsonRPCServer
 from rest_lsp.daemon.events import relay_warnings
 from rest_lsp.daemon.failures import explain
 from rest_lsp.daemon.messages import Event
+from rest_lsp.lsp import edits
 from rest_lsp.lsp.handlers import CURSOR, CursorNotification, Handlers
 from rest_lsp.lsp.reporter import Reporter
 from rest_lsp.lsp.session import Session
 from rest_lsp.lsp.transport import Refused, read_messages
+
+_EXTENSIONS: dict[str, type[Any]] = {
+    CURSOR: CursorNotification,
+    edits.INLINE_EDIT: edits.InlineEditRequest,
+    edits.DID_SHOW: edits.DidShowNotification,
+}
 
 
 class Protocol(JsonRPCProtocol):
@@ -30,7 +37,7 @@ class Protocol(JsonRPCProtocol):
 
     def get_message_type(self, method: str) -> type[Any] | None:
         kinds: Any = types.METHOD_TO_TYPES.get(method, (None,))
-        return CursorNotification if method == CURSOR else kinds[0]
+        return _EXTENSIONS.get(method, kinds[0])
 
 
 class Server(JsonRPCServer):

@@ -131,6 +131,16 @@ class Session:
         location = self._share(document, min(offset, len(document.text)))
         return await self._link.call(messages.Imports(location, tuple(sorted(names))))
 
+    async def next_edit(self, uri: str, position: types.Position) -> TextEdit | None:
+        """An edit to the document as it was when asked. There is none before the user's first."""
+        document = self._usable(uri)
+        if not (
+            document and self.settings and self.settings.next_edit and document.history.past.fresh
+        ):
+            return None
+        location = self._share(document, document.offset_at(position))
+        return await self._link.call(messages.NextEdit(location, document.history.past))
+
     def warm(self, uri: str, position: types.Position | None = None) -> None:
         """Has the prompt read before it is needed. With no position, for the document's end."""
 

@@ -47,6 +47,7 @@ class Editor:
     ) -> None:
         self.timeout = timeout
         self.texts: dict[str, str] = {}
+        self.versions: dict[str, int] = {}
         self.received: list[Json] = []  # all but the replies to our own requests
         self._codec, self._unit_bytes = CODECS[encoding]
         self._numbers = itertools.count(1)
@@ -104,7 +105,7 @@ class Editor:
     def open(self, file: Path | str, text: str, language: str = "python") -> str:
         """Opens a path or a URI, and returns the URI."""
         uri = file if isinstance(file, str) else file.absolute().as_uri()
-        self.texts[uri] = text
+        self.texts[uri], self.versions[uri] = text, 0
         item = {"uri": uri, "languageId": language, "version": 0, "text": text}
         self.notify("textDocument/didOpen", {"textDocument": item})
         return uri
@@ -117,7 +118,8 @@ class Editor:
         """Returns the offset after the new text."""
         span = {"start": self.position(uri, start), "end": self.position(uri, end)}
         self.texts[uri] = self.texts[uri][:start] + text + self.texts[uri][end:]
-        document = {"uri": uri, "version": next(self._numbers)}
+        self.versions[uri] = next(self._numbers)
+        document = {"uri": uri, "version": self.versions[uri]}
         change = {"textDocument": document, "contentChanges": [{"range": span, "text": text}]}
         self.notify("textDocument/didChange", change)
         return start + len(text)
@@ -142,6 +144,21 @@ class Editor:
         start, end = (self.offset(uri, item["range"][edge]) for edge in ("start", "end"))
         cursor = self.replace(uri, start, end, item["insertText"])
         self.request("workspace/executeCommand", {"command": item["command"]["command"]})
+        return cursor
+
+    def ask_for_edit(self, uri: str, offset: int) -> int:
+        document = {"uri": uri, "version": self.versions[uri]}
+        params = {"textDocument": document, "position": self.position(uri, offset)}
+        return self.start("textDocument/copilotInlineEdit", params)
+
+    def next_edit(self, uri: str, offset: int) -> Json | None:
+        return next(iter(self.result(self.ask_for_edit(uri, offset))["edits"]), None)
+
+    def accept_edit(self, uri: str, edit: Json) -> int:
+        """Returns the new cursor."""
+        start, end = (self.offset(uri, edit["range"][edge]) for edge in ("start", "end"))
+        cursor = self.replace(uri, start, end, edit["text"])
+        self.request("workspace/executeCommand", edit["command"])
         return cursor
 
     def configure(self, settings: Mapping[str, object]) -> None:

@@ -1,0 +1,66 @@
+"""Plays a user who makes the authors' changes from the top down, and is offered next edits."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Generator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TypeVar
+
+from rest_lsp.bench.support.hunks import Revision
+from rest_lsp.context.buffer import Buffer
+from rest_lsp.edits.history import History, Past
+from rest_lsp.edits.proposal import Proposal
+from rest_lsp.languages import language_of
+
+Outcome = TypeVar("Outcome")
+Offering = Callable[[Buffer, int, Past, Revision], Proposal | None]
+
+
+@dataclass
+class Tally:
+    counts: Counter[str] = field(default_factory=Counter)
+    offer_ms: list[float] = field(default_factory=list)
+
+
+def revise(path: str, old: str, new: str, offering: Offering, tally: Tally) -> None:
+    """Takes each offer that the authors made too. After any other, makes their next change."""
+    revision, history, counts = Revision(old, new), History(old), tally.counts
+    changes = [hunk for hunk in revision.hunks if hunk.text != hunk.target]
+    times = Counter(swap for hunk in changes for swap in hunk.swaps)
+    made: set[tuple[str, str]] = set()
+    for hunk in changes:
+        if hunk.text == hunk.target:
+            continue
+        counts["repeated"] += bool(hunk.swaps) and hunk.swaps <= made
+        made |= hunk.swaps
+        is_unrelated = bool(hunk.swaps) and all(times[swap] == 1 for swap in hunk.swaps)
+        cursor = revision.make(hunk)
+        while True:
+            history.record(text := revision.text)
+            began = time.perf_counter()
+            buffer = Buffer(path, Path(path), language_of(path), text)
+            offer = offering(buffer, cursor, history.past, revision)
+            counts["unrelated"] += is_unrelated
+            counts["silent"] += is_unrelated and not offer
+            if not offer:
+                break
+            tally.offer_ms.append((time.perf_counter() - began) * 1000)
+            counts.update(["offered", f"offered {offer.kind}"])
+            if not revision.agrees(offer.edit):
+                history.dismiss(offer.edit, history.text_hash)
+                break
+            counts.update(["right", f"right {offer.kind}"])
+            for finished in revision.accept(offer.edit):
+                if finished.swaps and finished.swaps <= made:
+                    counts.update(["repeated", "found"])
+                made |= finished.swaps
+            cursor, is_unrelated = offer.edit.start + len(offer.edit.text), False
+
+
+def run(steps: Generator[None, None, Outcome]) -> Outcome:
+    while True:
+        try:
+            next(steps)
+        except StopIteration as end:
+            return end.value

@@ -1,0 +1,101 @@
+"""Offers one edit, the nearest that is likely enough, or none."""
+
+import json
+import math
+from collections.abc import Callable, Generator, Mapping, Sequence
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+from rest_lsp.context.buffer import Buffer, TextEdit
+from rest_lsp.edits.calls import calls
+from rest_lsp.edits.history import Past
+from rest_lsp.edits.outline import Outline
+from rest_lsp.edits.proposal import Proposal, Situation, Source
+from rest_lsp.edits.renames import renames
+from rest_lsp.edits.repeats import repeats
+from rest_lsp.indexing.credentials import mask, writes_credential
+
+SOURCES: tuple[Source, ...] = (renames, calls, repeats)
+WEIGHTS_FILE = Path(__file__).with_name("weights.json")
+
+LEAST_ODDS = math.log(0.6 / 0.4)
+MOST_SWAY = 1.5  # how far the model can move the log-odds
+_MOST_JUDGED = 2  # each takes about as long as a suggestion
+_NEAR = 300  # characters that can make a word a credential
+
+Judgement = Callable[[Situation, Proposal], Generator[None, None, float | None]]
+
+
+def next_edit(
+    buffer: Buffer,
+    cursor: int,
+    past: Past,
+    judge: Judgement | None,
+    sources: Sequence[Source] = SOURCES,
+) -> Generator[None, None, Proposal | None]:
+    """Yields between steps. Closing the generator cancels it."""
+    outline = yield from Outline.read(buffer.text, buffer.language)
+    situation = Situation(buffer, cursor, _masked(past, buffer.text), outline)
+    proposals = yield from nearest_first(situation, sources)
+    judged = 0
+    for proposal in proposals:
+        odds = prior_odds(proposal.signs)
+        # The model is asked only where its answer could change the outcome.
+        if judge and abs(odds - LEAST_ODDS) < MOST_SWAY and judged < _MOST_JUDGED:
+            judged += 1
+            if (preference := (yield from judge(situation, proposal))) is not None:
+                odds += sway(preference)
+        if odds >= LEAST_ODDS and not _spreads_credential(proposal.edit, buffer.text):
+            return proposal
+    return None
+
+
+def nearest_first(
+    situation: Situation, sources: Sequence[Source]
+) -> Generator[None, None, list[Proposal]]:
+    """Where two proposals are for the same place, only the likelier."""
+    best: dict[int, Proposal] = {}
+    for source in sources:
+        for proposal in source(situation):
+            rival = best.setdefault(proposal.edit.start, proposal)
+            if prior_odds(proposal.signs) > prior_odds(rival.signs):
+                best[proposal.edit.start] = proposal
+            yield
+    outline, cursor = situation.outline, situation.cursor
+
+    def distance(edit: TextEdit) -> tuple[int, bool, int]:
+        rows = abs(outline.row(edit.start) - outline.row(cursor))
+        return rows, edit.start < cursor, abs(edit.start - cursor)
+
+    wanted = [it for it in best.values() if it.edit not in situation.past.dismissed]
+    return sorted(wanted, key=lambda it: distance(it.edit))
+
+
+def prior_odds(signs: Mapping[str, float]) -> float:
+    """The log-odds that the user wants an edit, before the model has seen it."""
+    known = weights()
+    return sum(known.get(name, 0) * value for name, value in signs.items()) if signs else math.inf
+
+
+def sway(preference: float) -> float:
+    return MOST_SWAY * math.tanh(preference / 4)
+
+
+def _masked(past: Past, text: str) -> Past:
+    """The buffer comes with its credentials masked, and what it replaced must match it."""
+    changes = []
+    for change in past.changes:
+        above = text[max(0, change.start - _NEAR) : change.start]
+        changes.append(replace(change, old=mask(above + change.old)[len(above) :]))
+    return replace(past, changes=tuple(changes))
+
+
+def _spreads_credential(edit: TextEdit, text: str) -> bool:
+    before, after = text[max(0, edit.start - _NEAR) : edit.start], text[edit.end : edit.end + _NEAR]
+    return writes_credential(before, edit.text, after)
+
+
+@cache
+def weights() -> dict[str, float]:
+    return dict(json.loads(WEIGHTS_FILE.read_bytes()))

@@ -1,0 +1,216 @@
+"""What the user has lately changed in one document. It is kept in memory only."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from difflib import SequenceMatcher
+
+from rest_lsp.context.buffer import TextEdit
+
+MAX_CHARACTERS = 500_000  # a longer document has no history, and so no next edits
+_CHANGES = 64
+_FRESH = 3  # changes that may lead to an edit; the older ones only lend them support
+_UNDO_STEPS = 400
+_DISMISSALS = 256
+_LONGEST_CHANGE = 4000  # characters
+_MOST_COMPARED = 1500  # lines
+_LAYOUT = re.compile(r"""[\s,;'"`\\]""")
+
+
+@dataclass(frozen=True)
+class Change:
+    """The whole lines at [start, end) of today's text used to be `old`."""
+
+    start: int
+    end: int
+    old: str
+
+
+@dataclass(frozen=True)
+class Past:
+    changes: tuple[Change, ...] = ()  # the latest last
+    fresh: int = 0  # how many of the latest may lead to an edit
+    dismissed: tuple[TextEdit, ...] = ()
+
+
+@dataclass(frozen=True)
+class _State:
+    past: Past
+    hot: range  # the line being typed on: more keys there belong to the latest change
+
+
+class History:
+    def __init__(self, text: str) -> None:
+        self._text = text + "\n"  # so that every line has an end
+        self._state = _State(Past(), range(0))
+        self._earlier: dict[int, _State] = {}  # by the hash of their text, oldest first
+        self._shown: TextEdit | None = None
+
+    @property
+    def past(self) -> Past:
+        return self._state.past
+
+    def record(self, text: str, is_reload: Callable[[], bool] = lambda: False) -> None:
+        """Takes the document's text after each notification of a change."""
+        before, after = self._text, text + "\n"
+        if before == after:
+            return
+        self._text = after
+        if max(len(before), len(after)) > MAX_CHARACTERS:
+            self._state, self._earlier = _State(Past(), range(0)), {}
+            return
+        self._earlier.pop(hash(before), None)
+        self._earlier[hash(before)] = self._state
+        if len(self._earlier) > _UNDO_STEPS:
+            del self._earlier[next(iter(self._earlier))]
+
+        places, dismissed = list(_places(before, after)), self.past.dismissed
+        for place in reversed(places):
+            dismissed = _moved(dismissed, trimmed(place, before))
+        # A text seen before means undo, redo or Backspace: all is as it was then.
+        if known := self._earlier.get(hash(after)):
+            self._state, dismissed = known, (*known.past.dismissed, *dismissed)
+        elif is_reload():
+            self._state = _State(Past(), range(0))
+        elif len(places) == 1 and (self._continues(places[0]) or not _rewraps(places[0], before)):
+            self._state = self._typed(places[0], before)
+        else:  # only a tool changes several places at once
+            changes = self.past.changes
+            for place in reversed(places):
+                is_layout = same_but_for_layout(before[place.start : place.end], place.text)
+                changes = _carried(changes, place, before, absorb=is_layout)
+            self._state = _State(replace(self.past, changes=changes), range(0))
+        self._set_dismissed(dismissed)
+
+    @property
+    def text_hash(self) -> int:
+        """Tells the methods below which text an edit was offered for."""
+        return hash(self._text)
+
+    def show(self, edit: TextEdit, text_hash: int) -> None:
+        if text_hash == self.text_hash:
+            self._shown = edit
+
+    def dismiss(self, edit: TextEdit, text_hash: int) -> None:
+        if text_hash == self.text_hash:
+            self._set_dismissed((*self.past.dismissed, edit))
+
+    def accept(self, edit: TextEdit, text_hash: int) -> None:
+        """Going back to that text will undo the edit, which is a way to dismiss it."""
+        self.dismiss(edit, text_hash)  # if the change that applies it has yet to arrive
+        if state := self._earlier.get(text_hash):
+            past = replace(state.past, dismissed=(*state.past.dismissed, edit))
+            self._earlier[text_hash] = replace(state, past=past)
+
+    def _set_dismissed(self, edits: tuple[TextEdit, ...]) -> None:
+        past = replace(self.past, dismissed=tuple(dict.fromkeys(edits))[-_DISMISSALS:])
+        self._state = replace(self._state, past=past)
+
+    def _continues(self, place: TextEdit) -> bool:
+        hot = self._state.hot
+        if not (hot and self.past.changes):
+            return False
+        adds_more_lines = place.start == place.end == hot.stop and not self.past.changes[-1].old
+        return adds_more_lines or (place.start < hot.stop and hot.start < place.end)
+
+    def _typed(self, place: TextEdit, before: str) -> _State:
+        changes, fresh = self.past.changes, self.past.fresh
+        end = place.start + len(place.text)
+        if self._continues(place):
+            changes, latest = changes[:-1], _absorbing(changes[-1], place, before)
+        else:
+            latest = Change(place.start, end, before[place.start : place.end])
+            # Some clients never say that an edit was dismissed. Going on without it says as much.
+            is_passed_over = self._shown and not place.start <= self._shown.start <= place.end
+            fresh, self._shown = 1 if is_passed_over else min(fresh + 1, _FRESH), None
+        changes = _carried(changes, place, before, absorb=False)
+        if max(len(latest.old), latest.end - latest.start) > _LONGEST_CHANGE:
+            return _State(Past(changes, max(fresh - 1, 0)), range(0))
+        last_line = place.start + place.text.rfind("\n", 0, -1) + 1
+        return _State(Past((*changes, latest)[-_CHANGES:], fresh), range(last_line, end))
+
+
+def same_but_for_layout(old: str, new: str) -> bool:
+    """Whether two texts differ only in what formatters change: spaces, quotes and separators."""
+    return _LAYOUT.sub("", old) == _LAYOUT.sub("", new)
+
+
+def trimmed(edit: TextEdit, text: str) -> TextEdit:
+    """The edit without the characters at either end that it leaves as they are."""
+    old, new = text[edit.start : edit.end], edit.text
+    head = _shared(old, new, lambda it, count: it[:count])
+    tail = _shared(old[head:], new[head:], lambda it, count: it[len(it) - count :])
+    return TextEdit(edit.start + head, edit.end - tail, new[head : len(new) - tail])
+
+
+def _shared(first: str, second: str, part: Callable[[str, int], str]) -> int:
+    low, high = 0, min(len(first), len(second))
+    while low < high:  # slices compare in C
+        middle = (low + high + 1) // 2
+        is_same = part(first, middle) == part(second, middle)
+        low, high = (middle, high) if is_same else (low, middle - 1)
+    return low
+
+
+def _places(before: str, after: str) -> Iterator[TextEdit]:
+    """The runs of whole lines that differ, top first."""
+    whole = trimmed(TextEdit(0, len(before), after), before)
+    start = before.rfind("\n", 0, whole.start) + 1
+    end = before.find("\n", whole.end) + 1 or len(before)
+    old, new = lines_of(before[start:end]), lines_of(after[start : end + len(after) - len(before)])
+    if len(old) + len(new) > 2 * _MOST_COMPARED:
+        yield TextEdit(start, end, "".join(new))
+        return
+    for kind, first, last, new_first, new_last in SequenceMatcher(None, old, new).get_opcodes():
+        end = start + sum(map(len, old[first:last]))
+        if kind != "equal":
+            yield TextEdit(start, end, "".join(new[new_first:new_last]))
+        start = end
+
+
+def lines_of(text: str) -> list[str]:
+    """With their ends. `splitlines` would also split at form feeds."""
+    return re.findall(r".*\n|.+", text)
+
+
+def _rewraps(place: TextEdit, before: str) -> bool:
+    old = before[place.start : place.end]
+    return (old + place.text).count("\n") > 2 and same_but_for_layout(old, place.text)
+
+
+def _absorbing(change: Change, place: TextEdit, before: str) -> Change:
+    start, end = min(change.start, place.start), max(change.end, place.end)
+    old = before[start : change.start] + change.old + before[change.end : end]
+    return Change(start, end + _growth(place), old)
+
+
+def _carried(
+    changes: tuple[Change, ...], place: TextEdit, before: str, *, absorb: bool
+) -> tuple[Change, ...]:
+    """The changes after an edit. One that it overlaps is forgotten, unless it absorbs the edit."""
+    carried, growth = [], _growth(place)
+    for change in changes:
+        if change.end <= place.start:
+            carried.append(change)
+        elif change.start >= place.end:
+            carried.append(Change(change.start + growth, change.end + growth, change.old))
+        elif absorb:
+            carried.append(_absorbing(change, place, before))
+            absorb = False
+    return tuple(carried)
+
+
+def _moved(edits: tuple[TextEdit, ...], by: TextEdit) -> tuple[TextEdit, ...]:
+    """Those whose text is still there, at their new offsets."""
+    growth = _growth(by)
+    return tuple(
+        edit
+        if edit.end <= by.start
+        else TextEdit(edit.start + growth, edit.end + growth, edit.text)
+        for edit in edits
+        if edit.end <= by.start or edit.start >= by.end
+    )
+
+
+def _growth(edit: TextEdit) -> int:
+    return len(edit.text) - (edit.end - edit.start)

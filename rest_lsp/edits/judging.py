@@ -1,0 +1,51 @@
+"""The model's view of an edit: how much likelier its line reads changed than left alone."""
+
+from collections.abc import Generator
+
+from rest_lsp.edits.history import lines_of
+from rest_lsp.edits.proposal import Proposal, Situation
+from rest_lsp.engine.engine import Engine
+from rest_lsp.models.model import Model
+
+_CONTEXT_TOKENS = 48
+_EXAMPLE_TOKENS = 32
+_FOLLOWING_TOKENS = 6
+
+
+class Judge:
+    def __init__(self, model: Model, engine: Engine) -> None:
+        self._model = model
+        self._engine = engine
+
+    def __call__(
+        self, situation: Situation, proposal: Proposal
+    ) -> Generator[None, None, float | None]:
+        """In log-odds. None if the engine has no room for the question."""
+        prompt, branches = self.question(situation, proposal)
+        scores = yield from self._engine.score(prompt, branches)
+        return scores[1] - scores[0] if scores else None
+
+    def question(
+        self, situation: Situation, proposal: Proposal
+    ) -> tuple[list[int], list[list[int]]]:
+        text, edit, encode = situation.buffer.text, proposal.edit, self._model.tokenizer.encode
+        above, below = text[max(0, edit.start - 600) : edit.start], text[edit.end : edit.end + 80]
+        old, new = (
+            encode(above + middle + below) for middle in (text[edit.start : edit.end], edit.text)
+        )
+        head = next(
+            (at for at, (a, b) in enumerate(zip(old, new, strict=False)) if a != b),
+            min(len(old), len(new)),
+        )
+        room = min(len(old), len(new)) - head
+        tail = next((at for at in range(room) if old[-1 - at] != new[-1 - at]), room)
+        cut = max(tail - _FOLLOWING_TOKENS, 0)
+        example = ""
+        if change := proposal.example:
+            example = "".join(lines_of(text[change.start : change.end])[:3]) + "\n"
+        prompt = [
+            *self._model.start_ids,
+            *encode(example)[-_EXAMPLE_TOKENS:],
+            *old[:head][-_CONTEXT_TOKENS:],
+        ]
+        return prompt, [it[head : len(it) - cut] for it in (old, new)]
