@@ -39,9 +39,9 @@ class Importer:
     earlier_cells: Sequence[str] = ()
     open_buffers: Sequence[Buffer] = ()
 
-    def edits(self) -> Iterator[TextEdit | None]:
+    def edits(self, only: set[str] | None = None) -> Iterator[TextEdit | None]:
         """An edit, or None, for each unbound name but one that is being typed. Nearest first."""
-        for name, uses in self._nearest():
+        for name, uses in self._nearest(only):
             if any(not start <= self.cursor <= start + len(name) for start in uses):
                 yield self._edit(name)
 

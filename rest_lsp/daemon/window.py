@@ -117,11 +117,15 @@ class Window:
         project, request = target
 
         def find(runtime: "Runtime", model: "Model") -> Steps:
-            from rest_lsp.edits.choosing import next_edit
+            from rest_lsp.edits.choosing import SOURCES, next_edit
+            from rest_lsp.edits.imports import imports
             from rest_lsp.edits.judging import Judge
 
-            judge = Judge(model, runtime.engine)
-            found = yield from next_edit(request.buffer, request.offset, message.past, judge)
+            judge, sources = Judge(model, runtime.engine), list(SOURCES)
+            if project and project.context:
+                sources.append(partial(imports, request.importer(project.context)))
+            buffer, cursor = request.buffer, request.offset
+            found = yield from next_edit(buffer, cursor, message.past, judge, sources)
             return found and found.edit
 
         self._latest["edit"] = message.id

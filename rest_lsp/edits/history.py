@@ -32,6 +32,10 @@ class Past:
     fresh: int = 0  # how many of the latest may lead to an edit
     dismissed: tuple[TextEdit, ...] = ()
 
+    @property
+    def fresh_changes(self) -> tuple[Change, ...]:
+        return self.changes[-self.fresh :] if self.fresh else ()
+
 
 @dataclass(frozen=True)
 class _State:

@@ -26,7 +26,7 @@ class Situation:
     @cached_property
     def lessons(self) -> list[list[Rewrite]]:
         """Each rewrite that a fresh change made, with every other time that it was made."""
-        fresh = self.past.changes[-self.past.fresh :] if self.past.fresh else ()
+        fresh = self.past.fresh_changes
         keys = dict.fromkeys(it.key for it in self.rewrites if it.change in fresh)
         return [[it for it in self.rewrites if it.key == key] for key in keys]
 

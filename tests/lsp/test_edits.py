@@ -8,6 +8,7 @@ import pytest
 
 from tests.support.service import DEADLINE_S, eventually, texts, write_project
 
+DISMISSED = "rest-lsp.editDismissed"
 TOTAL = "def total(items):\n    first = items[0]\n    return sum(items)\n"
 
 
@@ -53,8 +54,7 @@ def test_an_edit_that_was_dismissed_undone_or_passed_over_does_not_come_back(edi
     uri = editor.open(tmp_path / "shop.py", TOTAL.replace("(items)\n", "(items, items)\nx = 1\n"))
     cursor = retype(editor, uri, "items", "rows")
     first = editor.next_edit(uri, cursor)
-    dismissal = {"command": "rest-lsp.editDismissed", "arguments": first["command"]["arguments"]}
-    editor.request("workspace/executeCommand", dismissal)
+    editor.request("workspace/executeCommand", first["command"] | {"command": DISMISSED})
 
     second = editor.next_edit(uri, cursor)
     end = editor.accept_edit(uri, second)
@@ -65,6 +65,26 @@ def test_an_edit_that_was_dismissed_undone_or_passed_over_does_not_come_back(edi
     assert starts == [(1, 12), (2, 15), (2, 22)]
     editor.notify("textDocument/didShowInlineEdit", {"item": third})
     assert editor.next_edit(uri, retype(editor, uri, "= 1", "= 2")) is None
+
+
+def test_a_name_that_is_typed_and_not_imported_gets_its_import(scripted, editors, tmp_path):
+    money = "def format_cents(cents):\n    pass\n\n\ndef parse_cents(text):\n    pass\n"
+    editor = editors([write_project(tmp_path, {"money.py": money})], {"draft": "none"})
+    editor.wait_until_ready()
+    uri = editor.open(tmp_path / "shop.py", "import os\n\n" + TOTAL)
+    assert editor.next_edit(uri, retype(editor, uri, "sum", "format_cents")) is None
+
+    edit = editor.next_edit(uri, len(editor.texts[uri]))
+    cursor = editor.accept_edit(uri, edit)
+    header = "import os\n\nfrom money import format_cents\n\n"
+    assert editor.texts[uri] == header + TOTAL.replace("sum", "format_cents")
+    assert editor.next_edit(uri, cursor) is None
+
+    cursor = retype(editor, uri, "items[0]", "parse_cents(items)")
+    edit = editor.next_edit(uri, cursor)
+    assert "parse_cents" in edit["text"]
+    editor.request("workspace/executeCommand", edit["command"] | {"command": DISMISSED})
+    assert editor.next_edit(uri, editor.insert(uri, cursor, " + 1")) is None
 
 
 def test_a_reload_from_disk_is_no_edit(editor, tmp_path):

@@ -16,15 +16,13 @@ BEFORE, CALL = "def show(invoice):\n    print(form", "at_cents(invoice.total, 'E
 class EditingEditor(Editor):
     """Applies the server's edits, unless they are for an older version."""
 
-    versions, keys_before_edits = None, ""
+    keys_before_edits = ""
 
     def send(self, message):
         params = message.get("params") or {}
         if message.get("method") == "initialize":
             edits = {"applyEdit": True, "workspaceEdit": {"documentChanges": True}}
-            params["capabilities"]["workspace"], self.versions = edits, {}
-        elif "version" in params.get("textDocument", ()):
-            self.versions[params["textDocument"]["uri"]] = params["textDocument"]["version"]
+            params["capabilities"]["workspace"] = edits
         super().send(message)
 
     def _take(self, message):
