@@ -9,7 +9,8 @@ from tests.editors.service import REPOSITORY, wait_for
 LOAD_FROM_CHECKOUT = f"vim.opt.runtimepath:append([[{REPOSITORY}]])"
 
 GHOST_TEXT = """
-local marks = vim.api.nvim_buf_get_extmarks(0, -1, 0, -1, { details = true, type = "virt_text" })
+local ours = vim.api.nvim_create_namespace("rest-lsp")
+local marks = vim.api.nvim_buf_get_extmarks(0, ours, 0, -1, { details = true })
 local lines = {}
 for _, mark in ipairs(marks) do
   for _, chunks in ipairs({ mark[4].virt_text, unpack(mark[4].virt_lines or {}) }) do
@@ -17,6 +18,18 @@ for _, mark in ipairs(marks) do
   end
 end
 return table.concat(lines, "\\n")
+"""
+
+SCREEN = """
+vim.cmd.redraw()
+local rows = {}
+for row = 1, vim.fn.winheight(0) do
+  rows[row] = ""
+  for column = 1, vim.o.columns do
+    rows[row] = rows[row] .. vim.fn.screenstring(row, column)
+  end
+end
+return table.concat(rows, "\\n")
 """
 
 
@@ -66,6 +79,9 @@ class Neovim:
     def ghost(self):
         return self.lua(GHOST_TEXT)
 
+    def screen(self):
+        return self.lua(SCREEN)
+
     def text(self):
         return "\n".join(self.api.current.buffer[:])
 
@@ -74,6 +90,9 @@ class Neovim:
 
     def status(self):
         return self.lua("return require('rest-lsp').statusline()")
+
+    def details(self):
+        return self.api.command_output("RestLsp")
 
     def messages(self):
         return self.api.command_output("messages")

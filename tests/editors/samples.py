@@ -29,3 +29,23 @@ GREETING_REST = "nel_name, retry_count)"
 GUARDS = "".join(f"try:\n    step_{n}()\nexcept OSError:\n    pass\n" for n in range(1, 5))
 GUARD_HEAD = "try:\n    step_5()\n    "
 GUARD_DEDENTED = "try:\n    step_5()\nexcept OSError:"
+
+WEATHER = "".join(f'say({n}, "今日は晴れです。明日は雨です。")\n' for n in range(1, 6))
+WEATHER_HEAD = 'say(6, "今日'
+
+LIBRARY = "def format_currency(amount):\n    return f'{amount:.2f} EUR'\n"
+CALL_HEAD = "def show(amount):\n    return format_curr"
+CALL_REST = "ency(amount)"
+CALL_IMPORTED = f"from money import format_currency\n\n\n{CALL_HEAD}{CALL_REST}"
+
+
+def with_parameter(name, uses=0):
+    """A function whose parameter, and so many of its uses, went from `items` to `name`."""
+    first, second = ([name] * uses + ["items"] * 2)[:2]
+    return (
+        f"def total({name}):\n"
+        f'    print("μ 🎉", len({first}))\n'
+        f"    return sum({second})\n\n\n"
+        "def first(items):\n"
+        "    return items[0]"
+    )

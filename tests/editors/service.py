@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import psutil
@@ -43,12 +44,11 @@ class Service:
         self._record = folder / "messages"
         self._record.touch()
         self.program.parent.mkdir()
-        self.program.write_text(
-            "#!/usr/bin/env bash\n"
+        write_program(
+            self.program,
             f'exec {shlex.quote(str(PROGRAM))} "$@" '
-            f"< <(exec tee -a {shlex.quote(str(self._record))} 2>/dev/null)\n"
+            f"< <(exec tee -a {shlex.quote(str(self._record))} 2>/dev/null)",
         )
-        self.program.chmod(0o755)
         inherited = {k: v for k, v in os.environ.items() if not k.startswith("REST_LSP_")}
         self.environment = inherited | {
             "PATH": f"{self.program.parent}{os.pathsep}{os.environ['PATH']}",
@@ -64,6 +64,12 @@ class Service:
 
     def statistics(self):
         return json.loads(self._run("status", "--json"))
+
+    def has_indexed(self, root):
+        return any(
+            workspace["root"] == str(root) and workspace["files"] and not workspace["indexing"]
+            for workspace in self.statistics().get("workspaces", ())
+        )
 
     def stop(self):
         self._run("stop")
@@ -84,13 +90,21 @@ class Service:
     def sent_commands(self):
         return [params["command"] for params in self.sent("workspace/executeCommand")]
 
-    def model_calls_while_off(self):
-        """What could wake the model between the first two changes of settings."""
-        methods = [message["method"] for message in self.messages()]
-        off = methods.index("workspace/didChangeConfiguration")
-        on = methods.index("workspace/didChangeConfiguration", off + 1)
-        assert "textDocument/didChange" in methods[off:on], "nothing was typed while off"
-        return {"textDocument/inlineCompletion", "rest-lsp/cursor"} & set(methods[off:on])
+    @contextmanager
+    def settings_file(self, text):
+        path = Path(self.environment["REST_LSP_HOME"], "settings.toml")
+        path.parent.mkdir(mode=0o700, exist_ok=True)
+        path.write_text(text)
+        try:
+            yield path
+        finally:
+            path.unlink()
+
+
+def write_program(path, script):
+    path.write_text(f"#!/usr/bin/env bash\n{script}\n")
+    path.chmod(0o755)
+    return str(path)
 
 
 def servers_under(pid):

@@ -14,8 +14,10 @@ from tests.editors.samples import (
     LOADER_BODY,
     LOADER_HEAD,
     LOADERS,
+    WEATHER,
+    WEATHER_HEAD,
 )
-from tests.editors.service import MODEL, servers_under, wait_for
+from tests.editors.service import MODEL, servers_under, wait_for, write_program
 
 
 def start_greeting(nvim):
@@ -67,13 +69,80 @@ def test_a_closing_bracket_is_not_doubled(nvim):
     wait_for(nvim.line, GREETING_HEAD + GREETING_REST)
 
 
-def test_a_suggestion_can_dedent(nvim):
+def test_a_dedent_is_drawn_accepted_and_repeated_at_its_own_depth(nvim):
     nvim.setup()
-    nvim.open(GUARDS + GUARD_HEAD)
-    nvim.type("A")
-    wait_for(nvim.ghost)
+    nvim.open(GUARDS)
+    nvim.api.command("setlocal noautoindent indentexpr=")
+    nvim.type("o" + GUARD_HEAD.replace("\n", "<CR>"))
+    wait_for(lambda: nvim.screen().count("\nexcept OSError:"), 5)
+    nvim.type("<M-Right>")
+    wait_for(nvim.line, "except")
+    nvim.type("<M-C-Right><Esc>.")
+    wait_for(nvim.text, f"{GUARDS}{GUARD_DEDENTED}\n{GUARD_DEDENTED}")
+
+
+def test_dot_repeats_the_typed_keys_and_the_accepted_text(suggesting):
+    suggesting.type("<Tab>;<Esc>.")
+    line = f"{GREETING_HEAD}{GREETING_REST};"
+    wait_for(suggesting.text, f"{GREETINGS}{line}\n{line}")
+
+
+def test_a_word_of_japanese_is_one_word(nvim):
+    nvim.setup()
+    nvim.open(WEATHER)
+    nvim.type("o" + WEATHER_HEAD)
+    wait_for(lambda: nvim.ghost().startswith("は晴れです。明日は雨です。"))
+    nvim.type("<M-Right>")
+    wait_for(nvim.line, WEATHER_HEAD + "は")
+
+
+def test_all_of_a_suggestion_shows_in_a_small_window(nvim):
+    def packed(text):
+        return "".join(text.split())
+
+    nvim.setup()
+    nvim.open(LOADERS)
+    nvim.api.command("set columns=30 lines=10 number")
+    nvim.type("o" + LOADER_HEAD)
+    for option in ("wrap", "nowrap"):
+        nvim.api.command(f"set {option}")
+        wait_for(lambda: packed(LOADER_HEAD + LOADER_BODY) in packed(nvim.screen()))
     nvim.type("<Tab>")
-    wait_for(lambda: nvim.text().startswith(GUARDS + GUARD_DEDENTED))
+    wait_for(nvim.text, LOADERS + LOADER_HEAD + LOADER_BODY)
+
+
+def test_unnamed_and_acwrite_buffers_each_get_their_own_suggestions(nvim):
+    nvim.setup()
+    for command, text, head, ghost in [
+        ("enew", GREETINGS, GREETING_HEAD, GREETING_REST),
+        ("enew", LOADERS, LOADER_HEAD, LOADER_BODY),
+        ("edit host://sample.py | set buftype=acwrite", GREETINGS, GREETING_HEAD, GREETING_REST),
+    ]:
+        nvim.api.command(f"{command} | set filetype=python")
+        nvim.api.current.buffer[:] = text.splitlines()
+        nvim.type("Go" + head)
+        wait_for(nvim.ghost, ghost)
+        nvim.type("<Esc>")
+        wait_for(nvim.ghost, "")
+
+
+def test_the_servers_copy_follows_every_kind_of_edit(nvim, service):
+    def servers_copy():
+        lines = service.sent("textDocument/didOpen")[-1]["textDocument"]["text"].splitlines()
+        for params in service.sent("textDocument/didChange"):
+            (change,) = params["contentChanges"]
+            first, last = (change["range"][end]["line"] for end in ("start", "end"))
+            lines[first:last] = change["text"].splitlines()
+        return "\n".join(lines)
+
+    nvim.setup()
+    nvim.open(LOADERS)
+    wait_for(lambda: service.sent("textDocument/didOpen"))
+    for keys in ["ggdd", "yyP", "3J", "ggdG", "u", ":g/def/d<CR>", "Gox<CR>y<Esc>", ":e!<CR>"]:
+        before = nvim.text()
+        nvim.type(keys + "i")
+        wait_for(lambda before=before: before != nvim.text() == servers_copy())
+        nvim.type("<Esc>")
 
 
 def test_typing_along_keeps_the_rest_and_anything_else_removes_it_at_once(suggesting):
@@ -163,14 +232,28 @@ def test_a_completion_menu_has_the_screen_until_it_closes(suggesting):
     wait_for(suggesting.ghost, GREETING_REST)
 
 
+def test_beside_a_menu_only_the_line_that_shows_is_accepted(nvim):
+    nvim.setup(beside_menu=True)
+    nvim.open(f"{LOADERS}{LOADER_HEAD}\n    wi")
+    nvim.api.command("set completeopt=menuone,noselect")
+    nvim.type("A")
+    wait_for(nvim.ghost, LOADER_BODY.removeprefix("\n    wi"))
+    nvim.type("<C-n>")
+    wait_for(nvim.ghost, "th open(path) as file:")
+    assert nvim.api.funcs.pumvisible()
+    nvim.type("<Tab>")
+    wait_for(nvim.line, "    with open(path) as file:")
+    assert not nvim.api.funcs.pumvisible()
+    nvim.type("<Tab>")
+    wait_for(nvim.text, LOADERS + LOADER_HEAD + LOADER_BODY)
+
+
 def test_neovims_own_inline_completion_leaves_this_server_alone(nvim):
     nvim.lua("vim.lsp.inline_completion.enable()")
     nvim.setup()
     nvim.open(GREETINGS)
     start_greeting(nvim)
-    assert (
-        nvim.lua("return vim.lsp.get_clients({ method = 'textDocument/inlineCompletion' })") == []
-    )
+    assert nvim.lua("return vim.lsp.get_clients({ bufnr = 0 })") == []
 
 
 @pytest.mark.parametrize("scope", ["", " python"])
@@ -178,15 +261,47 @@ def test_disabled_means_no_model_call(suggesting, service, scope):
     nvim = suggesting
     nvim.type(f"<Esc>dd:RestLsp toggle{scope}<CR>")
     wait_for(nvim.status, "REST off")
-    nvim.type(f"o{GREETING_HEAD}")
-    wait_for(nvim.line, GREETING_HEAD)
-    edits = service.sent("textDocument/didChange")
-    nvim.type("n")
-    wait_for(lambda: service.sent("textDocument/didChange") != edits)
+    requests = service.statistics()["requests"]
+    nvim.type(f"o{GREETING_HEAD}<M-\\>")
+    wait_for(lambda: "rest-lsp: off | " in nvim.messages())
     assert nvim.ghost() == ""
+    assert service.statistics()["requests"] == requests
     nvim.api.command(f"RestLsp toggle{scope}")
-    wait_for(nvim.ghost, GREETING_REST[1:])
-    assert service.model_calls_while_off() == set()
+    wait_for(nvim.ghost, GREETING_REST)
+
+
+def test_the_status_is_true_for_each_buffer_and_says_why(nvim, service):
+    def check(name, state, reason):
+        nvim.open("", name)
+        wait_for(nvim.status, f"REST {state}")
+        wait_for(lambda: reason in nvim.details())
+
+    with service.settings_file('disabled_languages = ["typescriptreact", "lua"]') as settings:
+        nvim.setup()
+        check("page.tsx", "off", "settings.toml")
+        check("page.ts", "ready", MODEL)
+        check(".env", "off", "secret")
+        check("other.tsx", "off", "typescriptreact")
+        nvim.api.command("RestLsp toggle typescriptreact")
+        wait_for(nvim.status, "REST ready")
+        check("still.lua", "off", "lua")
+        settings.write_text("enabled = false")
+        check("main.py", "off", "settings.toml")
+        nvim.api.command("RestLsp toggle")
+        wait_for(nvim.status, "REST ready")
+
+
+def test_a_slow_load_shows_a_sign_of_life(nvim, service, tmp_path):
+    gate = tmp_path / "gate"
+    script = f'until [ -e "{gate}" ]; do sleep 0.1; done; exec "{service.program}" "$@"'
+    nvim.setup(path=write_program(tmp_path / "slow", script))
+    nvim.open(GREETINGS)
+    nvim.type("o" + GREETING_HEAD)
+    wait_for(lambda: "rest-lsp is loading" in nvim.screen())
+    gate.touch()
+    wait_for(nvim.ghost, GREETING_REST)
+    wait_for(nvim.messages, "rest-lsp: loading the model\nrest-lsp: ready")
+    assert "loading" not in nvim.screen()
 
 
 def test_disabled_from_the_start_runs_no_server(nvim):
@@ -197,15 +312,19 @@ def test_disabled_from_the_start_runs_no_server(nvim):
     start_greeting(nvim)
 
 
-def test_a_build_file_marks_a_project_only_outside_a_repository(nvim):
+def test_one_server_finds_the_project_of_each_file(nvim, service):
+    def roots():
+        return {workspace["root"] for workspace in service.statistics().get("workspaces", ())}
+
     inside, outside = nvim.project / "package", nvim.project.parent / "unversioned"
     nvim.setup()
-    for folder, root in [(inside, nvim.project), (outside, outside)]:
+    for folder in (inside, outside):
         folder.mkdir()
         (folder / "pyproject.toml").touch()
         nvim.open("", folder / "main.py")
-        wait_for(lambda: nvim.lua("return #vim.lsp.get_clients({ bufnr = 0 })"))
-        assert nvim.lua("return vim.lsp.get_clients({ bufnr = 0 })[1].root_dir") == str(root)
+    wait_for(lambda: roots() >= {str(nvim.project), str(outside)})
+    assert str(inside) not in roots()
+    assert len(servers_under(nvim.process.pid)) == 1
 
 
 def test_a_cursor_jump_is_reported(nvim, service):
@@ -220,7 +339,20 @@ def test_the_servers_errors_are_shown_with_its_name_once(nvim):
     nvim.setup(settings={"tree_size": 1000})
     nvim.open("")
     wait_for(nvim.status, "REST error")
-    assert wait_for(nvim.messages).startswith("rest-lsp: tree_size cannot be 1000")
+    wait_for(lambda: "\nrest-lsp: tree_size cannot be 1000" in "\n" + nvim.messages())
+    nvim.api.command("RestLsp log")
+    assert "tree_size cannot be 1000" in nvim.text()
+
+
+def test_a_wrong_program_is_named_and_its_output_is_in_the_log(nvim, tmp_path):
+    program = write_program(tmp_path / "wrong", "echo 'No module named serve' >&2; exit 1")
+    nvim.setup(path=program)
+    nvim.open("")
+    wait_for(nvim.status, "REST error")
+    assert program in nvim.details()
+    nvim.api.command("RestLsp log")
+    assert nvim.text().count(f"Starting {program}") == 1
+    assert "No module named serve" in nvim.text()
 
 
 def test_a_missing_server_says_once_how_to_install_it(nvim):
@@ -269,7 +401,9 @@ def test_commands_and_health(suggesting, service):
     assert json.loads(nvim.text())["pid"] == service.statistics()["pid"]
 
     nvim.api.command("RestLsp log")
-    assert nvim.api.current.buffer.name.endswith("lsp.log")
+    for fact in (str(service.program), MODEL, "Loaded", service.statistics()["log"]):
+        assert fact in nvim.text()
+    assert "retry_count" not in nvim.text()
 
     nvim.api.command("checkhealth rest-lsp")
     wait_for(lambda: MODEL in nvim.text())

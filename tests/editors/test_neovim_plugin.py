@@ -59,6 +59,18 @@ def test_a_setup_that_cannot_work_says_why_and_changes_nothing(nvim, code, messa
     assert nvim.lua("return require('rest-lsp').accept()") is False
 
 
+def test_a_plugin_that_wraps_a_borrowed_key_can_still_fall_back(nvim):
+    nvim.setup()
+    nvim.open(GREETINGS)
+    nvim.type("o" + GREETING_HEAD)
+    wait_for(nvim.ghost, GREETING_REST)
+    nvim.lua("""
+        local fallback = vim.fn.maparg("<Tab>", "i", false, true).callback
+        vim.keymap.set("i", "<Tab>", function() fallback() end, { buffer = true })""")
+    nvim.type("<C-]><Tab>!")
+    wait_for(lambda: nvim.line().endswith(" !"))
+
+
 def test_a_trigger_key_in_use_is_left_alone(nvim):
     nvim.api.command("inoremap <C-g> mine")
     nvim.setup(keys={"trigger": "<C-g>"})

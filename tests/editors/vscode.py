@@ -15,6 +15,7 @@ VSIX = REPOSITORY / "editors" / "vscode" / "rest-lsp.vsix"
 
 RETYPE_S = 4
 
+# Nothing here changes how typing, menus or suggestions behave.
 USER_SETTINGS = {
     "telemetry.telemetryLevel": "off",
     "update.mode": "none",
@@ -30,7 +31,6 @@ USER_SETTINGS = {
     "workbench.secondarySideBar.defaultVisibility": "hidden",
     "security.workspace.trust.startupPrompt": "never",
     "files.autoSave": "off",
-    "editor.quickSuggestions": {"other": "off"},  # a menu at an unknown moment would take Escape
     "editor.minimap.enabled": False,
     "editor.stickyScroll.enabled": False,
 }
@@ -61,6 +61,28 @@ READ_LINES = """(editor, ghost) => {
     .join("\\n");
 }"""
 
+GHOST_COLUMN = """(editor) => {
+  const ghost = editor.querySelector(".view-lines [class*=ghost-text]");
+  const box = ghost?.getBoundingClientRect();
+  const edge = ghost?.closest(".view-line").getBoundingClientRect().left;
+  return ghost && Math.round(((box.left - edge) * ghost.textContent.length) / box.width);
+}"""
+
+CURSOR_COLUMN = """(editor) => {
+  const first = editor.querySelector(".view-lines .view-line > span");
+  const box = first.getBoundingClientRect();
+  const cursor = editor.querySelector(".cursor").getBoundingClientRect();
+  return Math.round(((cursor.left - box.left) * first.textContent.length) / box.width);
+}"""
+
+# Decorations draw their text from a style sheet.
+READ_DECORATIONS = """(editor) => [...editor.querySelectorAll(".view-line span[class*=ced-]")]
+  .map((span) => getComputedStyle(span).textDecorationLine === "line-through"
+    ? span.textContent
+    : getComputedStyle(span, "::after").content.match(/^"(.*)"$/)?.[1])
+  .filter(Boolean)
+  .map((text) => text.replaceAll("\\u00a0", " "))"""
+
 
 class VSCode:
     def __init__(self, page, pid, folder):
@@ -69,6 +91,9 @@ class VSCode:
         self.project = folder / "project"
         self.status_item = page.locator('[id="rest-lsp.rest-lsp"]')
         self._machine_settings = folder / "data" / "Machine" / "settings.json"
+        self._logs = folder / "data" / "logs"
+        self.menu = page.locator(".suggest-widget.visible")
+        self.notifications = page.locator(".notification-toast")
         self._editor = page.locator(".monaco-editor.focused")
 
     def configure(self, **settings):
@@ -77,10 +102,19 @@ class VSCode:
         self._machine_settings.write_text(json.dumps(named))
 
     def _pick(self, text, label):
-        self.press("F1")
-        self.page.locator(".quick-input-box input").fill(text)
-        row = self.page.locator(".quick-input-list .monaco-list-row .label-name")
-        row.filter(has_text=re.compile(f"^{re.escape(label)}$")).first.click()
+        """Again if an editor that is still opening takes the focus, which closes the box."""
+        from playwright.sync_api import TimeoutError
+
+        def attempt():
+            self.press("F1")
+            rows = self.page.locator(".quick-input-list .monaco-list-row .label-name")
+            row = rows.filter(has_text=re.compile(f"^{re.escape(label)}$")).first
+            with suppress(TimeoutError):
+                self.page.locator(".quick-input-box input").fill(text, timeout=RETYPE_S * 1000)
+                row.wait_for(timeout=RETYPE_S * 1000)
+                return row
+
+        wait_for(attempt).click()
 
     def run(self, command):
         self._pick(f">{command}", command)
@@ -99,22 +133,48 @@ class VSCode:
     def type(self, text):
         self.page.keyboard.type(text)
 
-    def type_for_suggestion(self, character):
+    def type_for_suggestion(self, character, opens_menu=True):
         """Returns the ghost text. A new editor ignores keys until it loads inline suggestions."""
 
         def attempt():
-            self.type(character)
             with suppress(AssertionError):
+                if opens_menu:
+                    self.type_past_menu(character, RETYPE_S)
+                else:
+                    self.type(character)
                 return wait_for(self.ghost, seconds=RETYPE_S)
             self.press("Backspace")
 
         return wait_for(attempt)
+
+    def type_past_menu(self, character, seconds=None):
+        """A letter opens the IntelliSense menu, which has Tab and Escape until it is closed."""
+        self.type(character)
+        if character.isalpha():
+            wait_for(self.menu.count, seconds=seconds)
+            self.press("Escape")
+            wait_for(self.menu.count, 0)
+
+    def log(self):
+        (path,) = self._logs.glob("*/exthost*/rest-lsp.rest-lsp/rest-lsp.log")
+        return path.read_text()
+
+    def ghost_column(self):
+        """Where the suggestion is drawn, in characters from the text's left edge."""
+        return self._editor.evaluate(GHOST_COLUMN)
+
+    def cursor_column(self):
+        return self._editor.evaluate(CURSOR_COLUMN)
 
     def press(self, key):
         self.page.keyboard.press(key)
 
     def ghost(self):
         return self._editor.evaluate(READ_LINES, True)
+
+    def edit(self):
+        """What is struck out and what is drawn for a next edit."""
+        return self._editor.evaluate(READ_DECORATIONS)
 
     def text(self):
         return self._editor.evaluate(READ_LINES, False)

@@ -3,22 +3,23 @@ import { onCursorJump } from "./cursorJumps";
 import { Server } from "./server";
 import * as settings from "./settings";
 import { StatusBar } from "./statusBar";
+import { languageSwitch, mainSwitch } from "./switches";
 
 const STATISTICS = vscode.Uri.parse("rest-lsp:statistics.json");
+const EXPLANATION = vscode.Uri.parse("rest-lsp:explanation.txt");
 
 let server: Server | undefined;
 
-const activeLanguage = () => vscode.window.activeTextEditor?.document.languageId;
-
-async function showMenu(isRunning: boolean): Promise<void> {
-  const language = activeLanguage();
+async function showMenu(statusBar: StatusBar, isRunning: boolean): Promise<void> {
+  const forLanguage = languageSwitch(statusBar);
   const turn = (isOn: boolean) => `Turn suggestions ${isOn ? "off" : "on"}`;
   const entries = [
-    { command: "toggle", label: turn(settings.isEnabled()) },
-    language && {
+    { command: "toggle", label: turn(mainSwitch(statusBar).isOn) },
+    forLanguage && {
       command: "toggleLanguage",
-      label: `${turn(settings.isLanguageEnabled(language))} for ${language}`,
+      label: `${turn(forLanguage.isOn)} for ${forLanguage.language}`,
     },
+    isRunning && { command: "explain", label: "Explain the last suggestion" },
     isRunning && { command: "reindex", label: "Re-index the workspace" },
     { command: "restart", label: "Restart the server" },
     { command: "showLog", label: "Show the log" },
@@ -33,47 +34,55 @@ async function showMenu(isRunning: boolean): Promise<void> {
 export function activate(context: vscode.ExtensionContext): void {
   const statusBar = new StatusBar();
   const log = vscode.window.createOutputChannel("rest-lsp", { log: true });
-  const statisticsChanged = new vscode.EventEmitter<vscode.Uri>();
+  const reportChanged = new vscode.EventEmitter<vscode.Uri>();
   const own = new Server(context.extension.packageJSON, statusBar, log);
   server = own;
 
-  // The language client registers rest-lsp.reindex and rest-lsp.accepted, which the server runs.
+  function showReport(uri: vscode.Uri) {
+    reportChanged.fire(uri);
+    return vscode.window.showTextDocument(uri);
+  }
+
+  // The language client registers the commands that the server runs, such as rest-lsp.reindex.
   const commands = {
-    menu: () => showMenu(own.running !== undefined),
-    toggle: settings.toggle,
-    toggleLanguage: () => {
-      const language = activeLanguage();
-      return language && settings.toggleLanguage(language);
+    menu: () => showMenu(statusBar, own.running !== undefined),
+    toggle: () => mainSwitch(statusBar).flip(),
+    toggleLanguage: () => languageSwitch(statusBar)?.flip(),
+    openSetting: () => settings.open(own.running ? "*" : "path"),
+    // Bound to Escape, since VS Code does not tell of a dismissal.
+    dismiss: () => {
+      own.offer.withdraw();
+      return vscode.commands.executeCommand("editor.action.inlineSuggest.hide");
     },
+    acceptEdit: () => own.nextEdit.accept(),
+    dismissEdit: () => own.nextEdit.dismiss(),
     restart: () => own.restart(),
     showLog: () => log.show(),
-    showStatistics: () => {
-      statisticsChanged.fire(STATISTICS);
-      return vscode.window.showTextDocument(STATISTICS);
-    },
+    showStatistics: () => showReport(STATISTICS),
+    explain: () => showReport(EXPLANATION),
   };
 
   context.subscriptions.push(
     statusBar,
+    own.offer,
+    own.nextEdit,
     log,
-    statisticsChanged,
+    reportChanged,
     ...Object.entries(commands).map(([name, run]) =>
       vscode.commands.registerCommand(`rest-lsp.${name}`, run),
     ),
     vscode.workspace.registerTextDocumentContentProvider(STATISTICS.scheme, {
-      onDidChange: statisticsChanged.event,
-      provideTextDocumentContent: async () =>
-        JSON.stringify((await own.statistics()) ?? {}, null, 2),
+      onDidChange: reportChanged.event,
+      provideTextDocumentContent: ({ path }) =>
+        path === STATISTICS.path ? own.statistics() : own.explanation(),
     }),
     vscode.workspace.onDidChangeConfiguration((event) => {
       if (event.affectsConfiguration(settings.SECTION)) {
         statusBar.render();
-        void own.onSettingsChanged(event);
+        own.onSettingsChanged(event);
       }
     }),
-    vscode.workspace.onDidChangeTextDocument((event) => own.onEdit(event)),
-    // Changing a document's language opens it again.
-    vscode.workspace.onDidOpenTextDocument(() => statusBar.render()),
+    vscode.workspace.onDidCloseTextDocument(({ uri }) => statusBar.forgetDocuments(uri)),
     vscode.window.onDidChangeActiveTextEditor(() => statusBar.render()),
     onCursorJump((editor) => own.reportCursor(editor)),
   );

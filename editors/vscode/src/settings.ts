@@ -2,6 +2,10 @@ import * as vscode from "vscode";
 
 export const SECTION = "rest-lsp";
 
+/** Sets a key for the `when` clauses of package.json. */
+export const setContext = (name: string, value: boolean): void =>
+  void vscode.commands.executeCommand("setContext", `${SECTION}.${name}`, value);
+
 const configuration = () => vscode.workspace.getConfiguration(SECTION);
 
 /**
@@ -30,25 +34,21 @@ export const serverPath = (): string =>
 
 export const isEnabled = (): boolean => configuration().get("enabled") !== false;
 
-function disabledLanguages(): string[] {
-  const languages = configuration().get("disabled_languages");
-  return Array.isArray(languages) ? languages : [];
+export function disabledLanguages(): string[] | undefined {
+  const values = configuration().inspect("disabled_languages");
+  const languages = values?.workspaceValue ?? values?.globalValue;
+  return Array.isArray(languages) ? languages : undefined;
 }
 
-export const isLanguageEnabled = (language: string) => !disabledLanguages().includes(language);
-
-export const isEnabledFor = (document: vscode.TextDocument) =>
-  isEnabled() && isLanguageEnabled(document.languageId);
-
 /** Writes to the workspace only if it has a value already, which would hide the user's. */
-function update(name: string, value: unknown): Thenable<void> {
+export function update(name: string, value: unknown): Thenable<void> {
   const inWorkspace = configuration().inspect(name)?.workspaceValue !== undefined;
   return configuration().update(name, value, !inWorkspace);
 }
 
-export const toggle = () => update("enabled", !isEnabled());
-
-export function toggleLanguage(language: string): Thenable<void> {
-  const others = disabledLanguages().filter((other) => other !== language);
-  return update("disabled_languages", isLanguageEnabled(language) ? [...others, language] : others);
+/** `path` has machine scope, so a remote window lists it only among the remote settings. */
+export function open(name: string): Thenable<unknown> {
+  const command = vscode.env.remoteName ? "openRemoteSettings" : "openSettings";
+  const query = `@id:${SECTION}.${name}`;
+  return vscode.commands.executeCommand(`workbench.action.${command}`, { query });
 }

@@ -1,5 +1,7 @@
 import * as vscode from "vscode";
-import { isEnabled, isEnabledFor } from "./settings";
+import { isEnabled } from "./settings";
+
+export const SCHEMES = ["file", "untitled", "vscode-notebook-cell"];
 
 /** The `rest-lsp/status` notification. */
 export interface Status {
@@ -8,7 +10,18 @@ export interface Status {
   model?: string | null;
   percent?: number | null;
   latency_ms?: number | null;
+  disabled_languages?: string[];
 }
+
+/** The `rest-lsp/documentStatus` notification. */
+export interface DocumentStatus {
+  uri: string;
+  state: "on" | "off";
+  message: string | null;
+  disabled_by: string[];
+}
+
+const off = (message: string | null): Status => ({ state: "off", message: message ?? undefined });
 
 const ICONS = {
   loading: "sync~spin",
@@ -20,7 +33,8 @@ const ICONS = {
 
 export class StatusBar implements vscode.Disposable {
   private readonly item = vscode.window.createStatusBarItem(vscode.StatusBarAlignment.Right);
-  private status: Status = { state: "loading" };
+  server: Status = { state: "loading" };
+  private readonly documents = new Map<string, DocumentStatus>();
   private requestsOut = 0;
 
   constructor() {
@@ -31,8 +45,30 @@ export class StatusBar implements vscode.Disposable {
   }
 
   show(status: Status): void {
-    this.status = status;
+    this.server = status;
     this.render();
+  }
+
+  showDocument(status: DocumentStatus): void {
+    this.documents.set(status.uri, status);
+    this.render();
+  }
+
+  forgetDocuments(uri?: vscode.Uri): void {
+    if (uri) {
+      this.documents.delete(uri.toString());
+    } else {
+      this.documents.clear();
+    }
+    this.render();
+  }
+
+  get activeDocument(): DocumentStatus | undefined {
+    return this.documents.get(String(vscode.window.activeTextEditor?.document.uri));
+  }
+
+  get isWorking(): boolean {
+    return this.requestsOut > 0;
   }
 
   async whileWorking<T>(work: () => T): Promise<Awaited<T>> {
@@ -46,23 +82,29 @@ export class StatusBar implements vscode.Disposable {
     }
   }
 
-  private state(): keyof typeof ICONS {
-    const document = vscode.window.activeTextEditor?.document;
-    if (!(document ? isEnabledFor(document) : isEnabled())) {
-      return "off";
+  /** The status as it holds for the active editor. */
+  private current(): Status {
+    const scheme = vscode.window.activeTextEditor?.document.uri.scheme;
+    if (!isEnabled()) {
+      return off("Suggestions are turned off by the rest-lsp.enabled setting.");
+    } else if (this.server.state === "error" || this.server.state === "off") {
+      return this.server;
+    } else if (scheme && !SCHEMES.includes(scheme)) {
+      return off("Only files, untitled files and notebook cells get suggestions.");
     }
-    return this.status.state === "ready" && this.requestsOut > 0 ? "working" : this.status.state;
+    return this.activeDocument?.state === "off" ? off(this.activeDocument.message) : this.server;
   }
 
   render(): void {
-    const state = this.state();
-    const { message, model, percent, latency_ms } = this.status;
+    const { state: settled, message, model, percent, latency_ms } = this.current();
+    const state = settled === "ready" && this.isWorking ? "working" : settled;
     const progress = state === "loading" && typeof percent === "number" ? ` ${percent}%` : "";
     const details = [
       `rest-lsp: ${state}${progress}`,
       model && `Model: ${model}`,
       typeof latency_ms === "number" && `Latency: ${Math.round(latency_ms)} ms`,
       message,
+      settled === "ready" && this.activeDocument?.message,
     ].filter(Boolean);
     this.item.text = `$(${ICONS[state]}) REST${progress}`;
     // A plain string, so that a model's name or a path is never read as Markdown.

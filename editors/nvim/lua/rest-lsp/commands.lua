@@ -1,5 +1,9 @@
 -- :RestLsp
 local config = require("rest-lsp.config")
+local documents = require("rest-lsp.documents")
+local inline = require("rest-lsp.inline")
+local log = require("rest-lsp.log")
+local next_edit = require("rest-lsp.next_edit")
 local server = require("rest-lsp.server")
 local status = require("rest-lsp.status")
 
@@ -10,7 +14,7 @@ local function complain(message)
 end
 
 local function ask(method, params, on_reply)
-  local client = server.clients(0)[1] or server.clients()[1]
+  local client = server.client()
   if not client then
     return complain("no server is running. Open a file, or run :checkhealth rest-lsp.")
   end
@@ -23,18 +27,45 @@ local function ask(method, params, on_reply)
   end)
 end
 
+local function open_scratch(lines, syntax)
+  local buffer = vim.api.nvim_create_buf(false, true)
+  vim.api.nvim_buf_set_lines(buffer, 0, -1, true, lines)
+  vim.api.nvim_open_win(buffer, true, { split = "below" })
+  vim.bo[buffer].bufhidden = "wipe"
+  vim.bo[buffer].modifiable = false
+  vim.bo[buffer].syntax = syntax
+end
+
+--- The list in force, and its entries that turn `filetype` off. The server's list counts the
+--- settings file too, and it knows which names mean the current buffer's language.
+local function disabled_languages(filetype)
+  local reported = (server.status() or {}).disabled_languages
+  local all = config.settings.disabled_languages or reported or {}
+  local names = filetype == vim.bo.filetype and documents.status(server.client()).disabled_by or {}
+  return all, vim.tbl_filter(function(name)
+    return name == filetype or vim.list_contains(names, name)
+  end, all)
+end
+
 local function switch(enabled, filetype)
-  config.set_enabled(enabled, filetype)
+  if filetype then
+    local all, matching = disabled_languages(filetype)
+    local others = vim.tbl_filter(function(name)
+      return not vim.list_contains(matching, name)
+    end, all)
+    config.settings.disabled_languages = vim.list_extend(others, enabled and {} or { filetype })
+  else
+    config.settings.enabled = enabled
+  end
   server.send_settings()
+  -- What shows, or that nothing does, was decided under the old settings.
+  inline.clear()
+  next_edit.clear()
   local scope = filetype and " for " .. filetype or ""
   vim.notify("rest-lsp: " .. (enabled and "on" or "off") .. scope)
 end
 
-local commands = {}
-
-function commands.status()
-  vim.notify("rest-lsp: " .. status.details(server.status()))
-end
+local commands = { status = status.show, restart = server.restart }
 
 function commands.enable(filetype)
   switch(true, filetype)
@@ -46,9 +77,12 @@ end
 
 function commands.toggle(filetype)
   if filetype then
-    switch(not config.is_language_enabled(filetype), filetype)
+    local _, matching = disabled_languages(filetype)
+    switch(#matching > 0, filetype)
+  elseif config.settings.enabled == nil then
+    switch((server.status() or {}).state == "off")
   else
-    switch(config.settings.enabled == false)
+    switch(not config.settings.enabled)
   end
 end
 
@@ -58,21 +92,21 @@ function commands.reindex()
   end)
 end
 
-commands.restart = server.restart
-
 function commands.log()
-  vim.cmd.sview({ vim.lsp.log.get_filename(), magic = { file = false } })
+  open_scratch(log.lines(), "")
   vim.cmd("$")
+end
+
+function commands.explain()
+  ask("rest-lsp/explain", vim.empty_dict(), function(explanation)
+    open_scratch(vim.split(explanation.text, "\n"), "")
+  end)
 end
 
 function commands.statistics()
   ask("rest-lsp/statistics", vim.empty_dict(), function(statistics)
     local json = vim.json.encode(statistics, { indent = "  ", sort_keys = true })
-    local buffer = vim.api.nvim_create_buf(false, true)
-    vim.api.nvim_buf_set_lines(buffer, 0, -1, true, vim.split(json, "\n"))
-    vim.api.nvim_open_win(buffer, true, { split = "below" })
-    vim.bo[buffer].bufhidden = "wipe"
-    vim.bo[buffer].syntax = "json"
+    open_scratch(vim.split(json, "\n"), "json")
   end)
 end
 

@@ -1,5 +1,5 @@
 -- The options given to setup(), as changed since by :RestLsp.
-local M = { path = "rest-lsp", settings = {}, keys = {} }
+local M = { path = "rest-lsp", settings = {}, keys = {}, beside_menu = false }
 
 local DEFAULT_KEYS = {
   accept = "<Tab>",
@@ -9,9 +9,16 @@ local DEFAULT_KEYS = {
   previous = "<M-[>",
   dismiss = "<C-]>",
   trigger = "<M-\\>",
+  accept_edit = "<Tab>",
+  dismiss_edit = "<Esc>",
 }
 
-local OPTION_TYPES = { path = "string", settings = "table", keys = "table" }
+local OPTION_TYPES = {
+  path = "string",
+  settings = "table",
+  keys = "table",
+  beside_menu = "boolean",
+}
 
 ---@return string? problem
 local function check(options)
@@ -20,7 +27,8 @@ local function check(options)
   end
   for name, value in pairs(options) do
     if not OPTION_TYPES[name] then
-      return ("unknown option `%s`. The options are path, settings and keys."):format(name)
+      local known = "path, settings, keys and beside_menu"
+      return ("unknown option `%s`. The options are %s."):format(name, known)
     elseif type(value) ~= OPTION_TYPES[name] and not (name == "keys" and value == false) then
       return ("`%s` must be a %s."):format(name, OPTION_TYPES[name])
     end
@@ -44,30 +52,16 @@ function M.load(options)
     return problem
   end
   M.path = options.path or "rest-lsp"
+  M.beside_menu = options.beside_menu or false
   M.settings = vim.deepcopy(options.settings or {})
   M.keys = options.keys == false and {} or vim.tbl_extend("force", DEFAULT_KEYS, options.keys or {})
 end
 
-function M.is_language_enabled(filetype)
-  return not vim.list_contains(M.settings.disabled_languages or {}, filetype)
-end
-
-function M.is_enabled(buffer)
-  return M.settings.enabled ~= false and M.is_language_enabled(vim.bo[buffer].filetype)
-end
-
----@param filetype? string every filetype when nil
-function M.set_enabled(enabled, filetype)
-  if not filetype then
-    M.settings.enabled = enabled
-    return
-  end
-  M.settings.disabled_languages = vim.tbl_filter(function(other)
-    return other ~= filetype
-  end, M.settings.disabled_languages or {})
-  if not enabled then
-    table.insert(M.settings.disabled_languages, filetype)
-  end
+function M.keys_for(actions)
+  return vim.iter(actions):fold({}, function(keys, action)
+    keys[action] = M.keys[action]
+    return keys
+  end)
 end
 
 --- The settings as a JSON object; Lua's empty table would be sent as a list.

@@ -1,7 +1,11 @@
 -- Ties the plugin to the editor's events.
+local documents = require("rest-lsp.documents")
+local edit_view = require("rest-lsp.edit_view")
 local ghost = require("rest-lsp.ghost")
 local inline = require("rest-lsp.inline")
 local keys = require("rest-lsp.keys")
+local loading = require("rest-lsp.loading")
+local next_edit = require("rest-lsp.next_edit")
 local server = require("rest-lsp.server")
 
 local M = {}
@@ -20,34 +24,48 @@ local function report_cursor()
   local line = ("%d:%d:%d"):format(client.id, vim.fn.bufnr(), vim.fn.line("."))
   -- In Insert mode the requests themselves tell the server where the cursor is.
   if line ~= reported_line and vim.fn.mode() ~= "i" then
-    client:notify("rest-lsp/cursor", server.cursor_params(client))
+    client:notify("rest-lsp/cursor", documents.cursor_params(client))
   end
   reported_line = line
 end
 
 function M.listen()
   local group = vim.api.nvim_create_augroup("rest-lsp", {})
-  local function on(events, callback)
-    vim.api.nvim_create_autocmd(events, { group = group, callback = callback })
+  local function on(events, callback, pattern)
+    vim.api.nvim_create_autocmd(events, { group = group, callback = callback, pattern = pattern })
   end
 
-  on({ "BufReadPost", "BufNewFile", "BufFilePost", "BufWritePost", "FileType" }, function(event)
-    -- Later, when the filetype is known: it may be a disabled one.
+  local function share(event)
+    -- Later, when the filetype and the mode are known.
     vim.schedule(function()
-      if vim.api.nvim_buf_is_valid(event.buf) then
-        server.attach(event.buf)
-      end
+      server.share(event.buf)
     end)
-  end)
-  -- SafeState follows all the rest: another plugin's menu, a server that has just started.
-  on({ "TextChangedI", "CursorMovedI", "CompleteChanged", "SafeState" }, inline.sync)
-  on({ "InsertLeave", "BufLeave" }, inline.clear)
-  on({ "CursorMoved", "BufEnter", "LspAttach" }, function()
+  end
+  local function report_cursor_soon()
     cursor_timer:start(CURSOR_REST_MS, 0, vim.schedule_wrap(report_cursor))
-  end)
-  on("ColorScheme", ghost.define_highlights)
+  end
 
-  ghost.define_highlights()
+  on({ "BufReadPost", "BufNewFile", "BufFilePost", "BufWritePost", "FileType" }, share)
+  on({ "BufEnter", "BufLeave", "BufUnload", "InsertEnter" }, share)
+  on({ "TextChangedI", "TextChangedP", "CursorMovedI" }, inline.sync)
+  -- SafeState follows all the rest: another plugin's menu, a server that has just started.
+  on({ "CompleteChanged", "SafeState" }, inline.sync)
+  on({ "InsertLeave", "BufLeave" }, inline.clear)
+  on("WinResized", inline.redraw)
+  on({ "TextChanged", "TextChangedI", "TextChangedP" }, next_edit.on_change)
+  on("InsertLeave", next_edit.on_insert_leave)
+  on({ "ModeChanged", "CompleteChanged", "SafeState" }, next_edit.sync)
+  on({ "CursorMoved", "CursorMovedI", "WinScrolled" }, next_edit.redraw)
+  on("BufLeave", next_edit.clear)
+  on({ "CursorMoved", "BufEnter" }, report_cursor_soon)
+  on({ "ModeChanged", "CursorMovedI" }, loading.draw_hint)
+  on("User", loading.on_status, "RestLspStatus")
+  on("User", report_cursor_soon, "RestLspStatus")
+
+  for _, view in ipairs({ ghost, edit_view }) do
+    on("ColorScheme", view.define_highlights)
+    view.define_highlights()
+  end
   keys.map_trigger(inline.trigger)
 end
 

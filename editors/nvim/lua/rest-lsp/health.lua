@@ -18,18 +18,12 @@ local function check_executable(server)
   end
 end
 
-local function check_servers(server)
-  if server.failure() then
-    vim.health.error(server.failure())
-  elseif #server.clients() == 0 then
-    vim.health.info("No server is running. One starts when a file is opened.")
+local function check_server(status)
+  if not status then
+    return vim.health.info("No server is running. One starts when a file is opened.")
   end
-  for _, client in ipairs(server.clients()) do
-    local status = server.status_of(client)
-    local report = status.state == "error" and vim.health.error or vim.health.ok
-    local details = require("rest-lsp.status").details(status)
-    report(("%s: %s"):format(client.root_dir or "Files outside a project", details))
-  end
+  local report = status.state == "error" and vim.health.error or vim.health.ok
+  report(require("rest-lsp.status").details(status))
 end
 
 function M.check()
@@ -42,7 +36,7 @@ function M.check()
   end
   local server = require("rest-lsp.server")
   check_executable(server)
-  check_servers(server)
+  check_server(server.status())
   vim.health.info("`rest-lsp doctor` checks the model, the hardware and the indexes.")
 end
 

@@ -32,13 +32,17 @@ for _, name in ipairs({
   "is_visible",
 }) do
   M[name] = function()
-    return running and require("rest-lsp.inline")[name]()
+    local on_edit = running and require("rest-lsp.next_edit")[name]
+    return running and (require("rest-lsp.inline")[name]() or on_edit and on_edit() or false)
   end
 end
 
 ---@return string
 function M.statusline()
-  return running and require("rest-lsp.status").line() or ""
+  if not running then
+    return ""
+  end
+  return require("rest-lsp.status").line(require("rest-lsp.inline").is_working())
 end
 
 return M

@@ -1,13 +1,18 @@
 -- Asks for suggestions and keeps what is shown true to the buffer. vim.lsp.inline_completion is
 -- not used: it waits 200 ms before each request and shows replies that are out of date.
+local config = require("rest-lsp.config")
+local documents = require("rest-lsp.documents")
 local ghost = require("rest-lsp.ghost")
+local insertion = require("rest-lsp.insertion")
 local keys = require("rest-lsp.keys")
 local server = require("rest-lsp.server")
+local status = require("rest-lsp.status")
 local suggestions = require("rest-lsp.suggestion")
 
 local M = {}
 
 local INVOKED, AUTOMATIC = 1, 2
+local ACTIONS = { "accept", "accept_word", "accept_line", "next", "previous", "dismiss" }
 
 ---@class rest-lsp.Session everything known about one cursor position in one version of the text
 ---@field spot rest-lsp.Spot
@@ -15,6 +20,7 @@ local INVOKED, AUTOMATIC = 1, 2
 ---@field client vim.lsp.Client
 ---@field items rest-lsp.Suggestion[]
 ---@field index integer
+---@field has_menu boolean whether a completion menu was open when it was last drawn
 ---@field request? integer the id of the request that is out
 ---@field invoked? boolean whether alternatives were asked for
 local session ---@type rest-lsp.Session?
@@ -36,13 +42,12 @@ local function is_menu_open()
   return vim.fn.pumvisible() == 1
     or (type(blink) == "table" and blink.is_visible and blink.is_visible())
     or (type(cmp) == "table" and cmp.visible and cmp.visible())
+    or false
 end
 
 --- The client to ask, if a suggestion belongs at the cursor now.
 local function willing_client()
-  -- A macro would replay the accept key without the suggestion.
-  local in_macro = vim.fn.reg_recording() ~= "" or vim.fn.reg_executing() ~= ""
-  if vim.fn.mode() == "i" and not (in_macro or vim.o.paste or is_menu_open()) then
+  if vim.fn.mode() == "i" and not (keys.in_macro() or vim.o.paste) then
     return server.active_client()
   end
 end
@@ -54,15 +59,37 @@ local function is_fresh()
     and vim.deep_equal(session.spot, current_spot())
 end
 
-local function render()
+--- The part of the current suggestion that is drawn, which is all that an accept may insert.
+---@return rest-lsp.Suggestion?
+local function shown()
   local item = session.items[session.index]
+  if not (item and session.has_menu) then
+    return item
+  end
+  -- The menu covers the lines below.
+  local line = item.text:match("[^\n]*")
+  if config.beside_menu and line:find("%S") then
+    local replaced = suggestions.superseded(item, line)
+    return vim.tbl_extend("force", item, { text = line, replaced = replaced })
+  end
+end
+
+local function render()
+  session.has_menu = is_menu_open()
+  local item = shown()
   if item then
     local counter = #session.items > 1 and ("(%d/%d)"):format(session.index, #session.items)
     ghost.draw(session.spot, item, counter or nil)
-    keys.borrow(M)
+    keys.borrow(M, "i", config.keys_for(ACTIONS))
   else
     ghost.erase(session.spot.buffer)
-    keys.give_back()
+    keys.give_back(M)
+  end
+end
+
+function M.redraw()
+  if is_fresh() then
+    render()
   end
 end
 
@@ -78,7 +105,7 @@ function M.clear()
   if session then
     cancel_request()
     ghost.erase(session.spot.buffer)
-    keys.give_back()
+    keys.give_back(M)
     session = nil
   end
 end
@@ -112,7 +139,7 @@ end
 local function request(kind, count)
   cancel_request()
   local asking, client = session, session.client
-  local params = server.cursor_params(client)
+  local params = documents.cursor_params(client)
   params.context = { triggerKind = kind }
   local _, id = client:request("textDocument/inlineCompletion", params, function(_, reply, context)
     if session ~= asking or session.request ~= context.request_id then
@@ -124,8 +151,11 @@ local function request(kind, count)
       session.invoked = kind == INVOKED
       add_items(reply.items)
       step(count or 0)
+      if session.invoked and #session.items == 0 then
+        status.show()
+      end
     end
-  end, session.spot.buffer) -- not 0, with which Neovim would leave the last edits unsent
+  end)
   session.request = id
   server.announce_status()
 end
@@ -146,6 +176,9 @@ end
 --- Catches up with the editor. Cheap when nothing changed, so any event may call it.
 function M.sync()
   if is_fresh() then
+    if session.has_menu ~= is_menu_open() then
+      render()
+    end
     return
   end
   local client = willing_client()
@@ -164,27 +197,38 @@ function M.is_working()
 end
 
 function M.is_visible()
-  return is_fresh() and #session.items > 0
+  return is_fresh() and shown() ~= nil
 end
 
-local function insert(piece, item)
-  local spot, client = session.spot, session.client
+--- Whether ghost text or a menu has Tab, or may soon, or suggestions do not belong here.
+function M.is_busy()
+  return not is_fresh() or M.is_working() or session.has_menu or shown() ~= nil
+end
+
+--- Suggests nothing until the text or the cursor next changes.
+function M.hold()
+  local client = willing_client()
+  if client then
+    begin(client)
+  end
+end
+
+local function insert(piece)
+  local item, spot, client = session.items[session.index], session.spot, session.client
   local gone = suggestions.superseded(item, piece)
-  local lines, column = vim.split(piece, "\n"), #spot.before - item.dedent
-  vim.go.undolevels = vim.go.undolevels -- ends the undo step, so `u` takes back only this
-  vim.api.nvim_buf_set_text(0, spot.row, column, spot.row, #spot.before + #gone, lines)
-  local last_line_start = #lines == 1 and column or 0
-  vim.api.nvim_win_set_cursor(0, { spot.row + #lines, last_line_start + #lines[#lines] })
-  if item.command then
-    client:request("workspace/executeCommand", { command = item.command.command }, function() end)
-  end
-  local rest = suggestions.advance(item, piece)
-  if rest then
-    rest.replaced = rest.replaced:sub(#gone + 1)
-    begin(client, rest)
-  else
-    M.sync()
-  end
+  insertion.replace(spot.before:sub(#spot.before - item.dedent + 1), gone, piece, function()
+    if item.command then
+      documents.send(client, spot.buffer) -- the command may add an import for the new text
+      server.run(client, item.command)
+    end
+    local rest = suggestions.advance(item, piece)
+    if rest then
+      rest.replaced = rest.replaced:sub(#gone + 1)
+      begin(client, rest)
+    else
+      M.sync()
+    end
+  end)
 end
 
 --- An action returns whether a suggestion was there to act on.
@@ -193,7 +237,7 @@ local function action(act)
     M.sync()
     local visible = M.is_visible()
     if visible then
-      act(session.items[session.index])
+      act(shown())
     end
     return visible
   end
@@ -208,15 +252,15 @@ local function cycle(count)
 end
 
 M.accept = action(function(item)
-  insert(item.text, item)
+  insert(item.text)
 end)
 
 M.accept_word = action(function(item)
-  insert(suggestions.first_word(item.text), item)
+  insert(suggestions.first_word(item.text))
 end)
 
 M.accept_line = action(function(item)
-  insert(suggestions.first_line(item.text), item)
+  insert(suggestions.first_line(item.text))
 end)
 
 M.next = action(function()
@@ -227,15 +271,15 @@ M.previous = action(function()
   cycle(-1)
 end)
 
-M.dismiss = action(function()
-  begin(session.client)
-end)
+M.dismiss = action(M.hold)
 
 function M.trigger()
   local client = willing_client()
   if client then
     begin(client)
     request(INVOKED)
+  else
+    status.show()
   end
   return client ~= nil
 end

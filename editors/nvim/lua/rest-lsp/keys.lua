@@ -4,47 +4,64 @@ local config = require("rest-lsp.config")
 
 local M = {}
 
-local loan ---@type { buffer: integer, keys: table<string, { ours: function, theirs: table }> }?
+---@class rest-lsp.Loan
+---@field borrower table<string, fun(): boolean> actions; each says if it had something to act on
+---@field buffer integer
+---@field mode string
+---@field keys table<string, { ours: function, theirs: table }>
+local loan ---@type rest-lsp.Loan?
 
-local function mapping(key)
-  return vim.fn.maparg(key, "i", false, true)
+local function mapping(key, mode)
+  return vim.fn.maparg(key, mode, false, true)
 end
 
-function M.give_back()
+--- A macro would replay the accept key without the suggestion.
+function M.in_macro()
+  return vim.fn.reg_recording() ~= "" or vim.fn.reg_executing() ~= ""
+end
+
+function M.give_back(borrower)
   local ended = loan
+  if not ended or ended.borrower ~= borrower then
+    return
+  end
   loan = nil
-  if not (ended and vim.api.nvim_buf_is_valid(ended.buffer)) then
+  if not vim.api.nvim_buf_is_valid(ended.buffer) then
     return
   end
   vim.api.nvim_buf_call(ended.buffer, function()
     for key, owners in pairs(ended.keys) do
-      if mapping(key).callback == owners.ours then
-        vim.keymap.del("i", key, { buffer = true })
+      if mapping(key, ended.mode).callback == owners.ours then
+        vim.keymap.del(ended.mode, key, { buffer = true })
         if owners.theirs.buffer == 1 then
-          vim.fn.mapset(owners.theirs)
+          vim.fn.mapset(ended.mode, false, owners.theirs)
         end
       end
     end
   end)
 end
 
----@param actions table<string, fun(): boolean> each says whether it had a suggestion to act on
-function M.borrow(actions)
-  if loan then
+--- Ends any other loan.
+---@param keys table<string, string|false> by the name of the borrower's action
+function M.borrow(borrower, mode, keys)
+  if loan and loan.borrower == borrower and loan.mode == mode then
     return
   end
-  loan = { buffer = vim.api.nvim_get_current_buf(), keys = {} }
-  for name, key in pairs(config.keys) do
-    if key and name ~= "trigger" and not loan.keys[key] then
+  M.give_back(loan and loan.borrower)
+  loan = { borrower = borrower, buffer = vim.api.nvim_get_current_buf(), mode = mode, keys = {} }
+  for name, key in pairs(keys) do
+    if key and not loan.keys[key] then
       local function ours()
+        -- A plugin that mapped the key during a loan keeps this as its fallback: never call back.
+        local is_fallback = mapping(key, mode).callback ~= ours
         -- Keys typed in a burst arrive before any event says that the suggestion is stale.
-        if not actions[name]() then
-          M.give_back()
-          vim.api.nvim_feedkeys(vim.keycode(key), "im", false)
+        if not borrower[name]() then
+          M.give_back(borrower)
+          vim.api.nvim_feedkeys(vim.keycode(key), is_fallback and "in" or "im", false)
         end
       end
-      loan.keys[key] = { ours = ours, theirs = mapping(key) }
-      vim.keymap.set("i", key, ours, { buffer = true, nowait = true, desc = "rest-lsp: " .. name })
+      loan.keys[key] = { ours = ours, theirs = mapping(key, mode) }
+      vim.keymap.set(mode, key, ours, { buffer = true, nowait = true, desc = "rest-lsp: " .. name })
     end
   end
 end
@@ -57,7 +74,7 @@ function M.map_trigger(trigger)
     end
   end
   local key = config.keys.trigger
-  if key and vim.tbl_isempty(mapping(key)) then
+  if key and vim.tbl_isempty(mapping(key, "i")) then
     vim.keymap.set("i", key, trigger, { desc = "rest-lsp: trigger" })
   end
 end

@@ -1,22 +1,21 @@
--- Starts one `rest-lsp serve` per project root, and again after a crash.
+-- Starts one `rest-lsp serve`, and again after a crash. The server finds each file's project.
 local config = require("rest-lsp.config")
+local documents = require("rest-lsp.documents")
+local insertion = require("rest-lsp.insertion")
+local log = require("rest-lsp.log")
 
 local M = {}
 
 M.INSTALL_HINT = "Run `pipx install .` in a clone of the rest-lsp repository, "
   .. "or give its path to setup()."
 
--- As for `rest-lsp index`: the nearest repository, else the nearest folder with a build file.
-local ROOT_MARKERS = {
-  { ".git", ".hg", ".jj", ".svn" },
-  { "pyproject.toml", "setup.py", "package.json", "Cargo.toml", "go.mod", "pom.xml" },
-}
 local MAX_CRASHES = 3
 local CRASH_MEMORY_MS = 3 * 60 * 1000
+local STOP_TIMEOUT_MS = 2000
 
-local failure ---@type string? why no server is started until the next restart()
+local client_id ---@type integer? from the start of its process
+local status ---@type table? the last `rest-lsp/status`, or why there is no server
 local crash_times = {} ---@type integer[]
-local statuses = {} ---@type table<integer, table> the last `rest-lsp/status` of each client
 
 function M.announce_status()
   vim.api.nvim_exec_autocmds("User", { pattern = "RestLspStatus", modeline = false })
@@ -24,7 +23,8 @@ function M.announce_status()
 end
 
 local function fail(message)
-  failure = message
+  status = { state = "error", message = message }
+  log.write(message)
   -- An error message raised inside an autocommand would abort the :edit that caused it.
   vim.schedule(function()
     vim.notify("rest-lsp: " .. message, vim.log.levels.ERROR)
@@ -41,64 +41,80 @@ function M.executable()
   return path ~= "" and vim.fs.abspath(path) or nil
 end
 
----@param buffer? integer every buffer when nil
----@return vim.lsp.Client[]
-function M.clients(buffer)
-  return vim.tbl_filter(function(client)
-    return not client:is_stopped()
-  end, vim.lsp.get_clients({ name = "rest-lsp", bufnr = buffer }))
+---@return vim.lsp.Client? client once it has answered `initialize`
+function M.client()
+  local client = client_id and vim.lsp.get_client_by_id(client_id)
+  return client and client.initialized and not client:is_stopped() and client or nil
 end
 
---- The current buffer's client, unless suggestions are off there.
----@return vim.lsp.Client?
-function M.active_client()
-  return config.is_enabled(0) and M.clients(0)[1] or nil
-end
-
---- Only files: unnamed buffers all share one URI, and the others are not code.
-function M.is_supported(buffer)
-  local name = vim.api.nvim_buf_get_name(buffer)
-  return vim.api.nvim_buf_is_loaded(buffer)
-    and vim.bo[buffer].buftype == ""
-    and name ~= ""
-    and not name:find("^%a[%w+.-]+://")
-end
-
-function M.failure()
-  return failure
-end
-
----@return table status shaped like the `rest-lsp/status` notification
-function M.status_of(client)
-  return statuses[client.id] or { state = "loading" }
-end
-
---- The current buffer's status.
+---@return table? status shaped like `rest-lsp/status`; nil until a buffer needs a server
 function M.status()
-  if not (config.is_enabled(0) and M.is_supported(0)) then
-    return { state = "off" }
-  end
-  local client = M.clients(0)[1]
-  if client then
-    return M.status_of(client)
-  elseif failure then
-    return { state = "error", message = failure }
-  end
-  local starting = vim.lsp.get_clients({ name = "rest-lsp", bufnr = 0, _uninitialized = true })
-  return { state = #starting > 0 and "loading" or "off" }
+  return status
 end
 
-local function on_status(_, status, context)
-  statuses[context.client_id] = vim.tbl_map(function(value)
+local function is_wanted(buffer)
+  return documents.is_text(buffer)
+    and not documents.is_huge(buffer)
+    and config.settings.enabled ~= false
+end
+
+--- The client, if it should be asked about the current buffer.
+function M.active_client()
+  return is_wanted(0) and M.client() or nil
+end
+
+---@param command lsp.Command one of the server's
+function M.run(client, command)
+  local params = { command = command.command, arguments = command.arguments }
+  client:request("workspace/executeCommand", params, function() end)
+end
+
+local function without_nulls(object)
+  return vim.tbl_map(function(value)
     return value ~= vim.NIL and value or nil
-  end, status)
-  M.announce_status()
+  end, object)
 end
 
---- Neovim's own handler would put the server's name before a message that starts with it.
-local function on_message(_, params)
-  local levels = { vim.log.levels.ERROR, vim.log.levels.WARN, vim.log.levels.INFO }
-  vim.notify(params.message, levels[params.type] or vim.log.levels.INFO)
+local handlers = vim.tbl_map(function(handle)
+  return function(_, params, context)
+    if context.client_id == client_id then
+      handle(without_nulls(params))
+    end
+  end
+end, {
+  ["rest-lsp/status"] = function(params)
+    status = params
+    M.announce_status()
+  end,
+  ["rest-lsp/documentStatus"] = function(params)
+    documents.set_status(params)
+    M.announce_status()
+  end,
+  ["window/logMessage"] = function(params)
+    log.write(params.message)
+  end,
+  -- Neovim's own handler would put the server's name before a message that starts with it.
+  ["window/showMessage"] = function(params)
+    local levels = { vim.log.levels.ERROR, vim.log.levels.WARN, vim.log.levels.INFO }
+    vim.notify(params.message, levels[params.type] or vim.log.levels.INFO)
+  end,
+})
+
+-- Neovim's own handler knows the versions only of buffers that it syncs itself.
+handlers["workspace/applyEdit"] = function(_, params, context)
+  local client = vim.lsp.get_client_by_id(context.client_id)
+  local change = params.edit.documentChanges[1]
+  local buffer = documents.buffer_at(change.textDocument, client)
+  if not (buffer and vim.bo[buffer].modifiable) then
+    return { applied = false }
+  end
+  local edits = vim.tbl_map(function(edit)
+    return documents.edit_in(buffer, edit, client)
+  end, change.edits)
+  for edit in vim.iter(edits):rev() do -- they come in the text's order
+    insertion.apply(buffer, edit)
+  end
+  return { applied = true }
 end
 
 local function on_crash()
@@ -108,72 +124,99 @@ local function on_crash()
   end, crash_times)
   table.insert(crash_times, now)
   if #crash_times <= MAX_CRASHES then
-    M.attach_all()
-  elseif not failure then
+    M.share_all()
+  else
     fail("the server keeps crashing. See :RestLsp log, then run :RestLsp restart.")
   end
 end
 
-function M.attach(buffer)
-  local is_wanted = M.is_supported(buffer) and config.is_enabled(buffer)
-  if failure or not is_wanted or #M.clients(buffer) > 0 then
-    return
-  end
+local function start()
   local executable = M.executable()
   if not executable then
     return fail(("`%s` was not found. %s"):format(config.path, M.INSTALL_HINT))
   end
-  vim.lsp.start({
+  log.write(("Starting %s serve"):format(executable))
+  local copy_stderr, has_answered = log.follow_stderr(executable), false
+  status = { state = "loading", message = ("Waiting for %s to answer"):format(executable) }
+  client_id = vim.lsp.start({
     name = "rest-lsp",
     cmd = { executable, "serve" },
     -- A model's name is also tried as a folder, which must never be one in the project.
     cmd_cwd = vim.uv.os_homedir(),
-    root_dir = vim.fs.root(buffer, ROOT_MARKERS),
     init_options = config.server_settings(),
-    -- Most servers use UTF-16, and Neovim warns when two on one buffer differ.
-    capabilities = { general = { positionEncodings = { "utf-16" } } },
-    handlers = { ["rest-lsp/status"] = on_status, ["window/showMessage"] = on_message },
-    on_init = function(client)
-      -- Else vim.lsp.inline_completion, if on for another server, would draw a second ghost.
-      client.server_capabilities.inlineCompletionProvider = nil
+    capabilities = { workspace = { workspaceEdit = { documentChanges = true } } },
+    handlers = handlers,
+    on_init = function()
+      has_answered = true
+      vim.schedule(M.send_settings) -- they may have changed meanwhile
     end,
     on_exit = vim.schedule_wrap(function(code, signal, id)
-      statuses[id] = nil
-      local terminated = signal == vim.uv.constants.SIGTERM
-      if (code ~= 0 or signal ~= 0) and not terminated and vim.v.exiting == vim.NIL then
+      if id ~= client_id or vim.v.exiting ~= vim.NIL then
+        return
+      end
+      client_id, status = nil, nil
+      copy_stderr()
+      log.write(("The server ended with code %d and signal %d"):format(code, signal))
+      if not has_answered and signal == 0 then
+        fail(("%s ended without answering. See :RestLsp log."):format(executable))
+      elseif (code ~= 0 or signal ~= 0) and signal ~= vim.uv.constants.SIGTERM then
         on_crash()
       end
       M.announce_status()
     end),
-  }, { bufnr = buffer })
+  }, {
+    attach = false,
+    silent = true,
+    reuse_client = function()
+      return false
+    end,
+  })
+  if not client_id then
+    return fail(("%s does not run. %s"):format(executable, M.INSTALL_HINT))
+  end
+  vim.schedule(M.announce_status)
 end
 
-function M.attach_all()
-  for _, buffer in ipairs(vim.api.nvim_list_bufs()) do
-    M.attach(buffer)
+--- A bare `nvim`, or a commit message that gets no suggestions, should not load a model.
+local function is_worth_a_server(buffer)
+  local is_typed_in = buffer == vim.api.nvim_get_current_buf() and vim.fn.mode() == "i"
+  return (vim.api.nvim_buf_get_name(buffer) ~= "" or is_typed_in)
+    and not vim.list_contains(config.settings.disabled_languages or {}, vim.bo[buffer].filetype)
+end
+
+--- Gives the server a buffer's text, or starts a server for it.
+function M.share(buffer)
+  local client = M.client()
+  if not (vim.api.nvim_buf_is_valid(buffer) and is_wanted(buffer)) then
+    documents.close(buffer)
+  elseif client then
+    documents.send(client, buffer)
+  elseif not status and is_worth_a_server(buffer) then
+    start()
   end
+end
+
+function M.share_all()
+  vim.iter(vim.api.nvim_list_bufs()):each(M.share)
 end
 
 function M.restart()
-  failure, crash_times = nil, {}
-  for _, client in ipairs(vim.lsp.get_clients({ name = "rest-lsp", _uninitialized = true })) do
-    client:stop()
+  local client = client_id and vim.lsp.get_client_by_id(client_id)
+  client_id, status, crash_times = nil, nil, {}
+  if client then
+    client:stop(STOP_TIMEOUT_MS)
   end
-  M.attach_all()
+  M.share_all()
 end
 
 function M.send_settings()
-  for _, client in ipairs(M.clients()) do
+  local client = M.client()
+  if client then
     local settings = { ["rest-lsp"] = config.server_settings() }
     client:notify("workspace/didChangeConfiguration", { settings = settings })
   end
-  M.attach_all()
+  M.share_all()
   M.announce_status()
-end
-
---- The `textDocument` and `position` of the cursor.
-function M.cursor_params(client)
-  return vim.lsp.util.make_position_params(0, client.offset_encoding)
 end
 
 return M

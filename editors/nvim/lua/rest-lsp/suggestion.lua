@@ -67,9 +67,17 @@ function M.superseded(suggestion, piece)
   return gone
 end
 
+--- A run of one class of characters, as for `w`: scripts without spaces change class instead.
 function M.first_word(text)
-  -- Bytes from 128 count as letters, so no UTF-8 character is split.
-  return text:match("^%s*[%w_\128-\255]+") or text:match("^%s*[^%w_%s\128-\255]+") or text
+  local word, rest = text:match("^(%s*)([^\n]*)")
+  local class = vim.fn.charclass(rest)
+  for _, character in ipairs(vim.fn.split(rest, [[\zs]])) do
+    if vim.fn.charclass(character) ~= class then
+      break
+    end
+    word = word .. character
+  end
+  return word
 end
 
 function M.first_line(text)
