@@ -7,7 +7,7 @@ PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile --n
 # The tests start hundreds of processes, and each would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test quick lint gpu-check
+.PHONY: demo test quick lint gpu-check arm-check
 
 demo: .venv/installed
 	REST_LSP_MODEL=$(DEMO_MODEL) $(BIN)/python docs/demo.py
@@ -20,6 +20,10 @@ quick: .venv/installed-dev
 
 gpu-check: .venv/installed-dev
 	$(BIN)/python -m tests.gpu_check
+
+# Under QEMU, where compiling the whole pass would take many minutes more.
+arm-check: .venv/installed-dev
+	.ci/emulated-python arm -m pytest --timeout 3000 tests/engine/test_tiles.py
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check

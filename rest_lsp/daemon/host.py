@@ -60,6 +60,7 @@ class ModelHost:
                 from rest_lsp.daemon.runtime import Runtime
 
                 self.runtime = Runtime(model, settings, self._task, self._publish)
+            return_freed_memory()  # reading a large tokenizer leaves 100 MB behind
             self.runtime.engine.on_step = self._counts.add_pass
             self._counts.model_loads += 1
             before, now = self._last_loaded_as, self.runtime.engine.description

@@ -12,6 +12,8 @@ Array = NDArray[Any]
 
 GROUP = 32
 """Quantized weights and inputs are scaled in groups of this many."""
+SLICE_VALUES = 1 << 18
+"""Converted at a time, so that the copies stay in the processor's cache."""
 FLOAT_TYPES = {"F32": np.float32, "F16": np.float16, "BF16": np.uint16}  # numpy has no bfloat16
 
 
@@ -40,9 +42,21 @@ class Weight:
             return (self.data.astype(np.uint32) << 16).view(np.float32)
         if self.dtype in FLOAT_TYPES:
             return self.data.astype(np.float32, copy=False)
+        if self.dtype == "Q8_0":  # An embedding's rows, at every pass: this is quicker.
+            blocks = self.data.reshape(len(self), -1, 2 + GROUP)
+            scales = blocks[..., :2].view(np.float16).astype(np.float32)
+            return (blocks[..., 2:].view(np.int8) * scales).reshape(len(self), -1)
         import gguf
 
         return gguf.dequantize(self.data, gguf.GGMLQuantizationType[self.dtype])
+
+    def as_q8(self) -> "Weight":
+        blocks = np.empty((len(self), self.columns // GROUP, 2 + GROUP), np.uint8)
+        step = SLICE_VALUES // self.columns + 1
+        for rows in (slice(first, first + step) for first in range(0, len(self), step)):
+            codes, scales = round_groups(self[rows].float32(), 8)
+            blocks[rows, :, :2], blocks[rows, :, 2:] = scales.view(np.uint8), codes ^ 0x80
+        return Weight("Q8_0", blocks.reshape(len(self), -1))
 
 
 def round_groups(values: Array, bits: int) -> tuple[Array, Array]:

@@ -84,7 +84,7 @@ def test_a_pass_past_the_cache_is_refused(loaded):
 
 
 SSE = "+sse2,+sse4.1,+sse4.2,+64bit"
-OLDER_PROCESSORS = {"nehalem": SSE}  # the integer tiles that Arm gets too
+OLDER_PROCESSORS = {"nehalem": SSE}  # the integer tiles for no instruction set in particular
 if AVX512:
     OLDER_PROCESSORS["haswell"] = f"{SSE},+avx,+avx2,+fma,+f16c,+bmi,+bmi2"
 

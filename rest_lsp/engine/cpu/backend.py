@@ -3,13 +3,14 @@
 import mmap
 import threading
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from queue import SimpleQueue
 from typing import Any
 
 import numpy as np
 
-from rest_lsp.engine.backend import MAX_ROWS, TOP_K, Verdict
+from rest_lsp.engine.backend import FEW_TOKENS, MAX_ROWS, TOP_K, Verdict
 from rest_lsp.engine.checkpoint import Checkpoint
 from rest_lsp.engine.cpu.encodings import ENCODINGS, PANEL
 from rest_lsp.engine.cpu.forward import COUNTER_BYTES, HEAD_PHASES, LAYER_PHASES, compact, forward
@@ -60,6 +61,9 @@ class CpuBackend:
         for worker in self._workers:
             worker.start()
         self.keep(0, 0, [0])
+        if head := self._weights.screened:
+            for count in (1, FEW_TOKENS + 1):
+                head.logits_of(self._state, self._buffers["logits"], 0, np.zeros(count, np.int32))
 
     def read(self, slot: int, start: int, tokens: Sequence[int]) -> None:
         self._run(slot, start, Tree.chain(tokens), with_logits=False)
@@ -70,7 +74,10 @@ class CpuBackend:
         self._run(slot, start, tree, with_logits=True)
         logits, buffers = self._buffers["logits"][:, : self._shape.vocab], self._buffers
         top = buffers["top_ids"][: len(tree)], buffers["top_probabilities"][: len(tree)]
-        return Verdict(*top, logits.__getitem__)
+        if (head := self._weights.screened) is None:
+            return Verdict(*top, logits.__getitem__)
+        some_logits = partial(head.logits_of, self._state, logits)
+        return Verdict(*top, partial(head.logits, self._state), some_logits=some_logits)
 
     def keep(self, slot: int, start: int, rows: Sequence[int]) -> None:
         compact(self._state, self._caches[slot].ctypes.data, start, np.array(rows, np.int64))

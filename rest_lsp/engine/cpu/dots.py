@@ -9,7 +9,7 @@ from typing import Any
 
 from llvmlite import ir
 
-from rest_lsp.engine.cpu.machine import AVX2, AVX512, I32, VNNI, call
+from rest_lsp.engine.cpu.machine import ARM_DOT, AVX2, AVX512, I32, VNNI, call
 
 _I8, _I16 = ir.IntType(8), ir.IntType(16)
 _REGISTER_LANES = 16 if VNNI and AVX512 else 8 if AVX2 else 4
@@ -20,18 +20,20 @@ class DotProduct:
 
     def __init__(self, builder: Any, bits: int, zero: int, negated_sum: Any) -> None:
         self._b = builder
-        # Without VNNI, products are added in 16 bits first. Two of 8-bit codes fit only if signed.
+        # Arm's instruction takes signed codes. With neither that nor VNNI, products are added in
+        # 16 bits first, where two of 8-bit codes fit only if signed.
         self._signed = bits == 8 and not VNNI
         self._room = 1 if bits == 8 else 32767 // (2 * 127 * (2**bits - 1))
         self._total = builder.mul(negated_sum, negated_sum.type(0 if self._signed else zero))
         self._pairs, self._pending = negated_sum.type(None), 0
 
     def add(self, codes: Any, inputs: Any) -> None:
-        if VNNI:
-            self._total = _by_register(self._b, _vnni, self._total, codes, inputs)
-            return
         if self._signed:
             codes = self._b.xor(codes, codes.type(0x80808080 - 2**32))
+        if VNNI or ARM_DOT:
+            dot = _vnni if VNNI else _arm_dot
+            self._total = _by_register(self._b, dot, self._total, codes, inputs)
+            return
         add = partial(_avx2_pairs, signed=self._signed) if AVX2 else _portable_pairs
         self._pairs = _by_register(self._b, add, self._pairs, codes, inputs)
         self._pending += 1
@@ -68,6 +70,11 @@ def _as(b: Any, element: Any, vector: Any) -> Any:
 def _vnni(b: Any, total: Any, codes: Any, inputs: Any) -> Any:
     name = f"llvm.x86.avx512.vpdpbusd.{32 * _REGISTER_LANES}"
     return call(b, name, total.type, total, codes, inputs)
+
+
+def _arm_dot(b: Any, total: Any, codes: Any, inputs: Any) -> Any:
+    name = "llvm.aarch64.neon.sdot.v4i32.v16i8"
+    return call(b, name, total.type, total, _as(b, _I8, codes), _as(b, _I8, inputs))
 
 
 def _avx2_pairs(b: Any, pairs: Any, codes: Any, inputs: Any, signed: bool) -> Any:

@@ -9,7 +9,7 @@ from typing import Any
 
 from rest_lsp.engine.backend import TOP_K
 from rest_lsp.engine.compiling import entry_point, kernel
-from rest_lsp.engine.cpu import attention, steps
+from rest_lsp.engine.cpu import attention, screening, steps
 from rest_lsp.engine.cpu.encodings import PANEL
 from rest_lsp.engine.cpu.machine import atomic_load, fetch_add, longs, pause, yield_core
 from rest_lsp.engine.cpu.tiles import TILE_ROWS, multiply
@@ -134,6 +134,9 @@ def _run_task(
         attention.attend(state, batch, index, layer, task // blocks, first, last, scratch)
     elif phase == RANK:
         logits, top = state.logits + 4 * state.logits_stride * task, 4 * TOP_K * task
+        if state.screen.weights:
+            tokens, factors = state.screen.tokens, state.screen.token_steps
+            screening.refine(state, task, tokens, logits, factors, state.vocab, scratch)
         steps.top_k(logits, state.vocab, state.top_ids + top, state.top_probabilities + top)
     else:
         _prepare_rows(state, batch, layer, phase, task)

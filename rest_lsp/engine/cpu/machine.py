@@ -10,11 +10,13 @@ from numba.core import cgutils
 from numba.core.registry import cpu_target
 from numba.extending import intrinsic
 
-_FEATURES = set(cpu_target.target_context.codegen().magic_tuple()[2].split(","))
+_, _NAME, _LISTED = cpu_target.target_context.codegen().magic_tuple()
+_FEATURES = set(_LISTED.split(","))
 X86 = "+sse2" in _FEATURES
 AVX2 = "+avx2" in _FEATURES
 AVX512 = "+avx512f" in _FEATURES
 VNNI = ("+avx512vnni" if AVX512 else "+avxvnni") in _FEATURES
+ARM_DOT = "+dotprod" in _FEATURES or _NAME.startswith("apple-m")  # macOS may list no features
 HALF_FLOATS = not X86 or "+f16c" in _FEATURES
 
 I32, I64, F32 = ir.IntType(32), ir.IntType(64), ir.FloatType()
@@ -51,7 +53,6 @@ def _pointer_to(element: Any, llvm_type: Any) -> Any:
 floats = _pointer_to(types.float32, F32)
 ints = _pointer_to(types.int32, I32)
 longs = _pointer_to(types.int64, I64)
-octets = _pointer_to(types.int8, ir.IntType(8))
 
 
 @operation(types.int64(types.int64, types.int64))

@@ -9,10 +9,19 @@ import numpy as np
 
 from rest_lsp.engine.cpu.encodings import ENCODINGS, PANEL
 from rest_lsp.engine.cpu.tiles import multiplier
-from rest_lsp.engine.quantized import FLOAT_TYPES, GROUP, Array, Weight, round_groups, split_blocks
+from rest_lsp.engine.quantized import (
+    FLOAT_TYPES,
+    GROUP,
+    SLICE_VALUES,
+    Array,
+    Weight,
+    round_groups,
+    split_blocks,
+)
 from rest_lsp.engine.tree import Floats, Ids
 
-_SLICE_VALUES = 1 << 18  # so that the copies made while packing stay in the processor's cache
+Allocate = Callable[[tuple[int, ...], Any], Array]
+
 _QUADS = range(GROUP // 4)
 
 
@@ -29,20 +38,17 @@ def aligned_zeros(shape: tuple[int, ...], dtype: Any = np.float32) -> Array:
 
 
 class PackedMatrix:
-    """[outputs, inputs] as [panels, steps]. `rounded` is the type that floats are quantized to."""
+    """[outputs, inputs] as [panels, steps]. `rounded` is a type to quantize it to."""
 
     def __init__(
-        self,
-        weight: Weight,
-        rounded: str | None = None,
-        allocate: Callable[[tuple[int, ...], Any], Array] = aligned_zeros,
+        self, weight: Weight, rounded: str | None = None, allocate: Allocate = aligned_zeros
     ) -> None:
-        self.dtype = rounded if rounded and weight.dtype in FLOAT_TYPES else weight.dtype
+        self.dtype = rounded or weight.dtype
         self.encoding = ENCODINGS[self.dtype]
         self.depth = padded(weight.columns)
         shape = (padded(len(weight)) // PANEL, self.depth // self.encoding.inputs)
         self.panels = allocate(shape, self.encoding.step)
-        rows = padded(_SLICE_VALUES // self.depth + 1)
+        rows = padded(SLICE_VALUES // self.depth + 1)
         for first in range(0, len(weight), rows):
             self._pack(weight[first : first + rows], self.panels[first // PANEL :][: rows // PANEL])
 
@@ -85,7 +91,7 @@ class PackedMatrix:
         if not self.encoding.scales:
             into["words"] = by_lane(weight.data.view(into["words"].dtype))
             return
-        if weight.dtype in FLOAT_TYPES:
+        if weight.dtype != self.dtype:
             codes, factors = round_groups(weight.float32(), self.encoding.bits)
         else:
             codes, factors = split_blocks(weight)

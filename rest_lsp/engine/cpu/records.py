@@ -10,6 +10,9 @@ def _record(integers: str, **others: object) -> np.dtype:
 MATRIX = _record("table panels depth takes_int8_rows")
 """`table` is the address of `PackedMatrix.table`."""
 
+SCREEN = _record("weights tokens token_steps group_steps kind row_bytes")
+"""All zero unless the head is screened."""
+
 LAYER = _record(
     "attention_norm mlp_norm qkv_bias qk_norm", qkv=MATRIX, out=MATRIX, gate_up=MATRIX, down=MATRIX
 )
@@ -22,6 +25,7 @@ STATE = _record(
     "residual normed qkv attended activated quantized logits scratch scratch_bytes "
     "cosines sines top_ids top_probabilities parents depths final_norm multiply_float32",
     head=MATRIX,
+    screen=SCREEN,
     norm_eps=np.float64,
 )
 

@@ -29,6 +29,30 @@ _INTEGER_ROWS = 6 if VNNI and AVX512 else 4
 _ENCODINGS = tuple(dict.fromkeys(ENCODINGS.values()))
 _FLOATS, _INTS = ir.VectorType(F32, PANEL), ir.VectorType(I32, PANEL)
 _LINE = 64
+# Several tiles have time to fetch the whole next panel. A lone one waits for memory, which is
+# quickest as a single stream, so it prefetches only this many bytes a row ahead.
+_LEAD, _MOST_LEAD = 3072, 12288
+
+
+def load(b: Any, kind: Any, address: Any, offset: Any = 0) -> Any:
+    offset = I64(offset) if isinstance(offset, int) else offset
+    base = b.inttoptr(address, ir.IntType(8).as_pointer())
+    return b.load(b.bitcast(b.gep(base, [offset]), kind.as_pointer()), align=1)
+
+
+def load_float16(b: Any, count: int, address: Any, offset: int = 0) -> Any:
+    floats, ints = ir.VectorType(F32, count), ir.VectorType(I32, count)
+    if HALF_FLOATS:
+        return b.fpext(load(b, ir.VectorType(ir.HalfType(), count), address, offset), floats)
+    # Without the instruction, the bits move into place and a product corrects the exponent.
+    bits = b.sext(load(b, ir.VectorType(ir.IntType(16), count), address, offset), ints)
+    moved = b.and_(b.shl(bits, ints(13)), ints(0x8FFFFFFF - 2**32))
+    return b.fmul(b.bitcast(moved, floats), floats(2.0**112))
+
+
+def spread(b: Any, value: Any, count: int = PANEL) -> Any:
+    vector, firsts = ir.VectorType(value.type, count)(ir.Undefined), ir.VectorType(I32, count)(None)
+    return b.shuffle_vector(b.insert_element(vector, value, I32(0)), vector, firsts)
 
 
 class _Tile:
@@ -36,30 +60,12 @@ class _Tile:
 
     def __init__(self, builder: Any, encoding: Encoding, rows: int, x: Any, x_stride: Any) -> None:
         self.b, self.encoding = builder, encoding
+        self.load, self.spread = partial(load, builder), partial(spread, builder)
+        self.load_float16 = partial(load_float16, builder, PANEL)
         self.inputs = [builder.add(x, builder.mul(x_stride, I64(row))) for row in range(rows)]
         self.sums = [cgutils.alloca_once(builder, _FLOATS) for _ in range(rows)]
         for total in self.sums:
             builder.store(_FLOATS(None), total)
-
-    def load(self, kind: Any, address: Any, offset: Any = 0) -> Any:
-        offset = I64(offset) if isinstance(offset, int) else offset
-        base = self.b.inttoptr(address, ir.IntType(8).as_pointer())
-        return self.b.load(self.b.bitcast(self.b.gep(base, [offset]), kind.as_pointer()), align=1)
-
-    def load_float16(self, address: Any, offset: int = 0) -> Any:
-        b = self.b
-        if HALF_FLOATS:
-            return b.fpext(self.load(ir.VectorType(ir.HalfType(), PANEL), address, offset), _FLOATS)
-        # Without the instruction, the bits move into place and a product corrects the exponent.
-        bits = b.sext(self.load(ir.VectorType(ir.IntType(16), PANEL), address, offset), _INTS)
-        moved = b.and_(b.shl(bits, _INTS(13)), _INTS(0x8FFFFFFF - 2**32))
-        return b.fmul(b.bitcast(moved, _FLOATS), _FLOATS(2.0**112))
-
-    def spread(self, value: Any) -> Any:
-        vector = ir.VectorType(value.type, PANEL)(ir.Undefined)
-        return self.b.shuffle_vector(
-            self.b.insert_element(vector, value, I32(0)), vector, _INTS(None)
-        )
 
     def add_product(self, row: int, first: Any, second: Any) -> None:
         total = self.b.load(self.sums[row])
@@ -180,6 +186,8 @@ def _compiled(encoding: Encoding) -> Any:
             first = rows * tile // tiles
             count = rows * (tile + 1) // tiles - first
             share = ahead + steps * (size // tiles) * tile
+            if tiles == 1:
+                share = panel + min(_LEAD * rows, _MOST_LEAD)
             source, target = x + first * x_stride, out + first * out_stride
             both = (count, source, x_stride, panel, steps, target, out_stride, add, share, tiles)
             _run_tile(number, both)
@@ -198,7 +206,7 @@ def multiplier(encoding: Encoding) -> int:
 def multiply(builder: Any, function: Any, *arguments: Any) -> None:
     """(function, rows, x, x_stride, panel, depth, out, out_stride, add, ahead).
 
-    Any number of rows by one panel. Strides are in bytes. Prefetches a panel's worth from `ahead`.
+    Any number of rows by one panel. Strides are in bytes. `ahead` is the panel to be read next.
     """
     kind = ir.FunctionType(cgutils.voidptr_t, [I64] * len(arguments))
     builder.call(builder.inttoptr(function, kind.as_pointer()), arguments)
