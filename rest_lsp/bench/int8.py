@@ -2,8 +2,10 @@
 
 from dataclasses import replace
 from itertools import islice
+from typing import Annotated
 
 import numpy as np
+from typer import Option
 
 from rest_lsp.bench.support.holes import python_files
 from rest_lsp.bench.support.options import Count, Repository, benchmark
@@ -22,7 +24,11 @@ _TOKENS_A_FILE = 512
 
 @benchmark("model", "threads")
 def int8(
-    settings: Settings, progress: Progress, repository: Repository, count: Count = 30
+    settings: Settings,
+    progress: Progress,
+    repository: Repository,
+    count: Count = 30,
+    int4: Annotated[bool, Option("--int4", help="Add a row for int4.")] = False,
 ) -> Report:
     """int8's perplexity, and its agreement with the unquantized model."""
     model = open_model(settings, progress)
@@ -32,7 +38,7 @@ def int8(
     if not files:
         raise UserError(f"{repository} has no long Python file. Name a Python repository.")
     predictions = {}
-    for quantize in ("none", "int8"):
+    for quantize in ("none", "int8", "int4") if int4 else ("none", "int8"):
         engine = load_engine(model, replace(settings, device="cpu", quantize=quantize), progress)
         found = [prediction for file in files for prediction in _predict(engine.backend, file)]
         predictions[quantize] = np.array(found).T
@@ -57,7 +63,8 @@ def _predict(backend: Backend, tokens: list[int]) -> list[tuple[int, float]]:
         tree = Tree.chain(tokens[start : start + len(following)])
         verdict = backend.verify(0, start, tree, GREEDY, np.zeros(len(tree), np.float32))
         for row, token in enumerate(following):
-            logits, best = verdict.logits(row), int(verdict.top_ids[row, 0])
-            loss = logits[best] - logits[token] - np.log(verdict.top_probabilities[row, 0])
+            best = int(verdict.top_ids[row, 0])
+            first, real = verdict.logits_of(row, np.array([best, token]))
+            loss = first - real - np.log(verdict.top_probabilities[row, 0])
             predictions.append((best, float(loss)))
     return predictions

@@ -15,7 +15,6 @@ from rest_lsp.engine.backend import Verdict
 from rest_lsp.engine.engine import Engine
 from rest_lsp.engine.load import load_engine
 from rest_lsp.engine.proposer import Proposer
-from rest_lsp.engine.sampling import GREEDY, choose
 from rest_lsp.engine.tree import Ids
 from rest_lsp.models.resolve import open_model
 from rest_lsp.progress import Progress
@@ -38,7 +37,7 @@ def overhead(
     plain, drafted = [], []
     for done, case in enumerate(hole_cases(model, repository, count)):
         progress("Decoding noise", done, count)
-        noise = random.integers(model.tokenizer.size, size=(_TOKENS, 1), dtype=np.int32)
+        noise = random.integers(model.tokenizer.size, size=_TOKENS, dtype=np.int32)
         plain.append(_pass_times(engine, case, None, noise))
         drafter = case.drafter(memory, settings.draft_sources, corpus)
         drafted.append(_pass_times(engine, case, drafter, noise))
@@ -55,7 +54,7 @@ def overhead(
 
 def _pass_times(engine: Engine, case: Case, proposer: Proposer | None, noise: Ids) -> list[float]:
     def chooser(done: Sequence[int], verdict: Verdict, row: int) -> tuple[int, float]:
-        return choose(verdict.logits(row), GREEDY, 0.0, noise[len(done)])
+        return int(noise[len(done)]), 1.0
 
     steps = engine.generate(case.prompt, max_tokens=_TOKENS, proposer=proposer, chooser=chooser)
     # The first pass continues real text, where drafts do not fail.

@@ -47,6 +47,9 @@ def speed(
     ] = "float32,bfloat16",
     llama_server: Annotated[Path | None, Option(help="llama.cpp's server.")] = None,
     gguf: Annotated[list[Path] | None, Option(help="The same weights; repeatable.")] = None,
+    same_files: Annotated[
+        bool, Option(help="Run rest-lsp on each --gguf file, in place of the model's weights.")
+    ] = False,
     llama_flags: Annotated[str, Option(help="More flags for llama-server.")] = "",
     llama_drafts: Annotated[
         list[str] | None, Option(help="Its flags for n-gram drafts; repeatable.")
@@ -59,18 +62,25 @@ def speed(
     dtypes = [] if transformers == "none" else transformers.split(",")
     if not set(dtypes) <= {"float32", "bfloat16", "float16"}:
         raise BadParameter("--transformers takes float32, bfloat16, float16 or none.")
+    if gguf and llama_server is None:
+        raise UserError("--gguf needs a server to run it. Add --llama-server.")
+    if same_files and not gguf:
+        raise UserError("--same-files has no file to run. Add --gguf.")
     results, tables = {}, {}
     with ExitStack() as stack:
         model = open_model(settings, progress)
         chosen = suites(model, repositories or [], humaneval, count)
-        groups = [_ours(model, settings, "rest-lsp", full_trees, progress)]
+        groups = [] if same_files else [_ours(model, settings, "rest-lsp", full_trees, progress)]
         if int8:
             groups.append(
                 _ours(model, replace(settings, quantize="int8"), "rest-lsp int8", False, progress)
             )
         for weights in gguf or []:
-            if llama_server is None:
-                raise UserError("--gguf needs a server to run it. Add --llama-server.")
+            assert llama_server
+            if same_files:
+                own = replace(settings, model=str(weights.resolve()), quantize="none")
+                name = f"rest-lsp {weights.stem}"
+                groups.append(_ours(open_model(own, progress), own, name, full_trees, progress))
             group: Group = {}
             for label, flags in _llama_variants(llama_flags, llama_drafts or [NGRAM_DRAFTS]):
                 server = LlamaServer(llama_server, weights, settings.threads or cores(), flags)

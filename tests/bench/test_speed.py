@@ -1,9 +1,12 @@
+import json
+
 import pytest
 
 from rest_lsp.bench.support.cases import hole_cases
 from rest_lsp.bench.support.holes import answer_length, function_holes
 from rest_lsp.models.model import Model
 from tests.support.commands import refusal, rest_lsp
+from tests.support.gguf_files import save_gguf
 from tests.support.surface import released_json
 
 BODY = "    total = first + second\n    total *= 17\n    return total\n"
@@ -53,6 +56,21 @@ def test_a_report_that_cannot_be_written_is_refused_before_the_run(benchmark, tm
     assert "Cannot write" in refusal("bench", benchmark, *arguments)
 
 
+@pytest.mark.slow
+def test_both_engines_can_run_the_same_file(project, tiny_model, stand_in):
+    peer, weights, report = stand_in
+    command = "bench", "speed", project, "--model", tiny_model, "--same-files", "--threads", 1
+    assert "Add --gguf" in refusal(*command)
+    save_gguf(tiny_model, weights)
+    files = "--llama-server", peer, "--gguf", weights, "--json", report
+    rest_lsp(*command, *files, "--transformers", "none")
+    [rows] = json.loads(report.read_text())["suites"].values()
+    assert [row["engine"] for row in rows] == [
+        *("rest-lsp weights, no drafts", "rest-lsp weights"),
+        *("llama.cpp weights", "llama.cpp weights, n-grams"),
+    ]
+
+
 def test_the_benchmarks_run(project, smollm, tmp_path_factory):
     out = tmp_path_factory.mktemp("out")
 
@@ -67,5 +85,6 @@ def test_the_benchmarks_run(project, smollm, tmp_path_factory):
     assert rows[0]["tokens/pass"] == 1
     assert (out / "plot.png").read_bytes().startswith(b"\x89PNG")
     assert bench("overhead")["tokens/pass"] < 1.1
-    exact, int8 = (float(row["perplexity"]) for row in bench("int8"))
+    exact, int8, int4 = (float(row["perplexity"]) for row in bench("int8", "--int4"))
     assert exact != int8 == pytest.approx(exact, rel=0.1)
+    assert int8 != int4 == pytest.approx(exact, rel=0.5)

@@ -1,5 +1,4 @@
 import json
-import sys
 
 import pytest
 
@@ -10,22 +9,6 @@ from tests.support.surface import released_json
 
 PYTHON = 'def area(w, h):\n    """Area."""\n    a = w * h\n    a += 1\n    return a\n\n\nx = 1\n'
 GO = "package m\n\nfunc Sum(a int) (int, error) {\n\tb := a\n\tb++\n\treturn b, nil\n}\n"
-
-# Answers as llama-server does, and logs what it was asked beside the weights.
-STAND_IN = f"""#!{sys.executable}
-import http.server, json, sys
-flags = dict(zip(sys.argv, sys.argv[1:]))
-class Handler(http.server.BaseHTTPRequestHandler):
-    def do_GET(self):
-        self.send_response(200)
-        self.end_headers()
-        self.wfile.write(json.dumps({{"timings": {{"prompt_n": 1}}}}).encode())
-    def do_POST(self):
-        with open(flags["-m"] + ".log", "ab") as log:
-            log.write(self.rfile.read(int(self.headers["Content-Length"])) + b"\\n")
-        self.do_GET()
-http.server.HTTPServer((flags["--host"], int(flags["--port"])), Handler).serve_forever()
-"""
 
 
 @pytest.fixture
@@ -56,15 +39,6 @@ def test_the_typist_accepts_only_what_is_right():
     assert typist.press("") == Key(0, "\n    ")
     assert typist.press("3 + 4\n    5") == Key(0, "3 + 4\n    5")
     assert (typist.finished, typist.keys, typist.keys_unaided) == (True, 4, 13)
-
-
-@pytest.fixture
-def stand_in(tmp_path):
-    peer, weights, report = tmp_path / "peer", tmp_path / "weights.gguf", tmp_path / "report.json"
-    peer.write_text(STAND_IN)
-    peer.chmod(0o755)
-    weights.touch()
-    return peer, weights, report
 
 
 @pytest.mark.slow
