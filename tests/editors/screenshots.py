@@ -34,6 +34,14 @@ def charge_order(order, account):
 def refund_order(order, account)"""
 LAST_KEY = ":"
 
+REPORT = """\
+def summarize(items):
+    if not items:
+        return "Nothing was sold"
+    total = sum(order.amount for order in items)
+    return f"{len(items)} sales, {total} in all"
+"""
+
 INIT_LUA = f"""
 {LOAD_FROM_CHECKOUT}
 require("rest-lsp").setup()
@@ -62,6 +70,18 @@ def shoot_vscode(vscode):
     wait_for(lambda: "ready" in vscode.status())
     vscode.page.mouse.move(0, 0)
     vscode.page.screenshot(path=IMAGES / "vscode.png", caret="initial")
+    vscode.run("View: Revert and Close Editor")
+
+
+def shoot_next_edit(vscode):
+    vscode.open("report.py", REPORT)
+    vscode.rename_parameter("orders")
+    wait_for(vscode.edit)
+    vscode.press("Tab")
+    wait_for(lambda: vscode.text().count("orders") == 2 and vscode.edit())
+    vscode.page.wait_for_timeout(1000)  # for syntax colours
+    clip = vscode.page.locator(".monaco-editor.focused").bounding_box() | {"height": 130}
+    vscode.page.screenshot(path=IMAGES / "next-edit.png", clip=clip, caret="initial")
     vscode.run("View: Revert and Close Editor")
 
 
@@ -96,6 +116,7 @@ def main():
             ) as vscode:
                 wait_for(lambda: "ready" in vscode.status())
                 shoot_vscode(vscode)
+                shoot_next_edit(vscode)
                 shoot_neovim(vscode)
         finally:
             service.stop()

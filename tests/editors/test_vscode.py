@@ -165,18 +165,8 @@ def test_a_dedent_that_is_not_accepted_leaves_the_indentation(vscode):
 
 def start_rename(vscode, name, text, drawn=("items", "rows", "Tab")):
     vscode.open(name, text)
-    vscode.press("Control+Home")
-    for key in ("End", "ArrowLeft", "ArrowLeft", "Control+Shift+ArrowLeft"):
-        vscode.press(key)
-    vscode.type("rows")
-
-    def is_drawn():
-        if vscode.ghost() or vscode.menu.count():  # either comes first
-            vscode.press("Escape")
-            wait_for(lambda: vscode.ghost() or vscode.menu.count(), 0)
-        return vscode.edit() == list(drawn)
-
-    wait_for(is_drawn)
+    vscode.rename_parameter("rows")
+    wait_for(vscode.edit, list(drawn))
 
 
 def test_tab_alone_finishes_a_rename_and_each_undo_takes_back_one_use(vscode, service):

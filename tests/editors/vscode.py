@@ -155,6 +155,12 @@ class VSCode:
             self.press("Escape")
             wait_for(self.menu.count, 0)
 
+    def rename_parameter(self, name):
+        """Types over the last one of the function on the first line."""
+        for key in ("Control+Home", "End", "ArrowLeft", "ArrowLeft", "Control+Shift+ArrowLeft"):
+            self.press(key)
+        self.type(name)
+
     def log(self):
         (path,) = self._logs.glob("*/exthost*/rest-lsp.rest-lsp/rest-lsp.log")
         return path.read_text()
