@@ -108,6 +108,14 @@ BLOCKS = [
     ("javascript", "function f() {\n  ‸\n    go();\n  }\n}\n", "if (a) {", "\n    stop();\n"),
     ("javascript", "function f() {\n  if (a) {\n    go();‸\n}\n", "\n  }", "\n}\n"),
     ("html", "<body>\n  <div‸\n</body>\n", ">\n    <p>a</p>\n  </div>", "\n</body>\n"),
+    ("html", "{% if ‸\n{% endif %}\n", "a %}\n  <b>c</b>", "\n{% endif %}\n"),
+    ("go", "a := ‸\nc`\n", "`b", "\nc`\n"),
+    ("ruby", "a = <<~B‸\nB\n", "\n  c", "\nB\n"),
+    ("shellscript", "‸\ncat <<A\nc\nA\n", "tee <<A\nb\nA", "\ncat <<A\n"),
+    ("c", "#if A\n  b();\n‸\n  c();\n", "#endif", "\n  c();\n"),
+    ("c", "  ‸\n#if A\n    c();\n#endif\n  }\n", "if (b) {", "\n#if A\n"),
+    ("typescript", "a = (\n  <b\n    c\n  ‸\n    d\n  </b>\n);\n", ">", "\n    d\n"),
+    ("rust", "a‸\na.b(\n    1,\n);\n", ".b(\n    2,\n);", "\na.b(\n"),
     ("html", "‸\n", "{% if a %}\n  <b>c</b>\n{% endif %}", "\n<p>\n"),
 ]
 WHITE_SPACE = [
@@ -159,6 +167,9 @@ def test_every_prompt_layout_gives_the_same(cases):
         ("javascript", 'a = f({‸\n  b: "c", d: 1 });\n', '\n  b: "c",\n  d: 1,\n});\n'),
         ("javascript", "‸\n/* a */ b\n  .c()\n  .d();\n", "b.c().d();\n"),
         ("c", "a();‸\n// Then the rest.\nb();\n", "\n// Then the rest.\n"),
+        ("c", "a();‸\n/* b\n * c */\nd();\n", "\n/* b\n * c */\n"),
+        ("html", "<a></a>‸\n<style>\n  b {}\n</style>\n", "\n<style>\n  b {}\n</style>\n"),
+        ("html", "<li>‸\n<b>a</b> c</li>\n", "\n<b>a</b> c</li>\n"),
         # It is the header of another file in the prompt.
         ("python", "a = b‸\n", "\n\n\n# c.py\nd = 1\n"),
         ("go", "a()\n‸", "// cmd/b/main.go\n"),
@@ -179,6 +190,22 @@ def test_nothing_is_suggested(language, marked, says, sees_suffix):
 def test_an_entry_before_others_gets_its_comma_and_repeats_none():
     assert suggestion("python", "f(\n    a,\n    ‸\n    c,\n)\n", "    b)\n") == "b,"
     assert suggestion("python", "f(‸\n    c=1,\n)\n", "b=2, c=1)\n") == "b=2,"
+    marked = "t = {\n  a = 1,‸\n  c = 3\n}\n"
+    assert suggestion("lua", marked, "\n  b = 2 -- two\n}\n") == "\n  b = 2, -- two"
+    marked = "f(\n    ‸\n    'c',\n)\n"
+    assert suggestion("python", marked, "    'b'\n    'c',\n") == "'b'"
+
+
+def test_a_statement_goes_on_to_its_semicolon():
+    chain = "let a = b\n    .c()\n    .d();"
+    for below in ("  e();\n", ""):
+        assert (
+            suggestion("rust", f"fn f() {{\n  z();\n  ‸\n{below}}}\n", f"  {chain}\n  g();\n")
+            == chain
+        )
+    assert suggestion("rust", "fn f() {\n  a();‸\n}\n", "\n  b\n}\n") == "\n  b"
+    assert suggestion("rust", "fn f() {\n  a();‸\n  c();\n}\n", "\n  b\n}\n") == ""
+    assert suggestion("c", "‸\nint a;\n", "#include <b.h>\n#include <c.h>\n") == "#include <b.h>"
 
 
 def test_a_recipe_keeps_its_tab():

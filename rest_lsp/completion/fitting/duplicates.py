@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice, takewhile
+from operator import attrgetter
 
 from rest_lsp.completion.fitting.grammar import Kind
 from rest_lsp.completion.fitting.joining import Site
@@ -15,7 +16,6 @@ from rest_lsp.completion.fitting.scanner import LONGEST_LINE, Line, Stack
 
 _NEARBY = 5  # lines of code below, in one of which a duplicate must start
 _LONGEST = 40  # lines of a duplicate
-_RETRACED = 4  # lines; entries of one kind often share fewer
 _TOKEN = re.compile(r"\w+|\S")
 _LAYOUT = set("(),;\\")  # wrapping adds and drops these
 _CONTINUES = re.compile(r"\s*(?:\??\.\w|[-+|&?:]+ )")
@@ -58,12 +58,15 @@ class Duplicates:
                     return item
         return None
 
-    def retraces(self, lines: Sequence[Line]) -> bool:
-        """Whether `lines` are so far the very lines below, which takes a few to be sure of."""
+    def retraced(self, lines: Sequence[Line]) -> int:
+        """How many `lines` there are, if they are so far the very lines below. Otherwise 0."""
         start = int(lines[0].text.rstrip() == self._site.stem.rstrip())
-        written = [line.code for line in lines[start:] if line.code]
-        below = (line.code for line in self._site.below.lines if line.code)
-        return len(written) == _RETRACED and written == list(islice(below, _RETRACED))
+        for part in (attrgetter("code"), attrgetter("text")):
+            written = [text for line in lines[start:] if (text := part(line).rstrip())]
+            below = (text for line in self._site.below.lines if (text := part(line).rstrip()))
+            if written and written == list(islice(below, len(written))):
+                return len(written)
+        return 0
 
     def is_next_line(self, line: Line) -> bool:
         """Whether the model has caught up with the buffer, comments aside."""

@@ -29,6 +29,7 @@ class Construct:
     one_line: bool = False  # a comment ends with its line, and anything else is broken by that
     next_line: bool = False  # it starts below its opener, as a here-document does
     indented: bool = False  # it was misread, or never closed, if a line in it is not indented
+    flush: bool = False  # its indentation says nothing of the lines in it, or after it
     content: "Construct | None" = None  # what a tag opens as it ends, unless with `/>`
 
 
@@ -41,4 +42,5 @@ class Mode:
     is_code: bool = True
     unfinished: str = ""  # matches the end of a line that must go on
     header: str = ""  # matches the end of a line that has a body below it
+    semicolons: bool = False  # a statement goes on until one
     offside: bool = False  # indentation delimits its blocks, as in Python

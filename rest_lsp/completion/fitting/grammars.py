@@ -29,6 +29,10 @@ def _code(*constructs: Construct, skip: str = "") -> Mode:
     return Mode((*constructs, *_BRACKETS), skip, True, _OPERATOR_LAST, _HEADER)
 
 
+def _terminated(*constructs: Construct) -> Mode:
+    return replace(_code(*constructs), semicolons=True)
+
+
 def _commands(*constructs: Construct, skip: str = _ESCAPE, header: str = "") -> Mode:
     """A language of bare words, in which a line may well end with `/`, `=` or `and`."""
     return Mode(constructs, skip, True, _COMMAND_GOES_ON, header)
@@ -181,7 +185,7 @@ def _make() -> Mode:
     _INNER["expansion"] = Mode((*holes, _BRACKETS[0]), unfinished=r"\\")
     return _commands(
         _line_comment(r"(?<![^\s@])#"),
-        _block("ifn?eq|ifn?def", "endif", _FIRST),
+        replace(_block("ifn?eq|ifn?def", "endif", _FIRST), flush=True),
         _block("define", "endef", r"^\s*(?:override |export )?"),
         *holes,
         _short(_string('"', '"', *holes)),
@@ -254,9 +258,11 @@ def _with_holes(language: str, opener: str = r"\$\{", closer: str = r"\}") -> Mo
 
 
 _INNER: dict[str, Mode] = {}  # modes that are no language of their own
-_CONDITIONAL = Construct(Kind.BLOCK, r"#\s*if(?:n?def)?\b", r"#\s*endif\b", after=_FIRST)
-_C = _code(*_C_COMMENTS, _raw(r'\bR"(\w*)\(', rf'\){KEY}"'), *_QUOTES, _CONDITIONAL)
-_BRACES = _code(*_C_COMMENTS, _TRIPLE[0], *_QUOTES)
+_CONDITIONAL = Construct(
+    Kind.BLOCK, r"#\s*if(?:n?def)?\b", r"#\s*endif\b", after=_FIRST, flush=True
+)
+_C = _terminated(*_C_COMMENTS, _raw(r'\bR"(\w*)\(', rf'\){KEY}"'), *_QUOTES, _CONDITIONAL)
+_BRACES = _terminated(*_C_COMMENTS, _TRIPLE[0], *_QUOTES)
 _JAVASCRIPT = _javascript()
 _SETTING = r"(?:^|[:=\[{,(]|(?<!\S)-)\s*"  # a quote within a bare value is only a character
 _PERL_STRINGS = (_string('"'), _string("'"), _here_document(r"<<[<~]?['\"]?([A-Z_]+)['\"]?"))
@@ -275,14 +281,14 @@ LANGUAGES: dict[str, Mode] = {
         _block(r"(if|foreach|while|function|macro)(?=\s*\()", f"end{KEY}", _FIRST),
         *_BRACKETS,
     ),
-    "csharp": _code(
+    "csharp": _terminated(
         *_C_COMMENTS,
         _raw('"""'),
         _raw(r'@\$?"', '"'),
         _short(_string(r'\$"', '"', _hole(r"\{", r"\}", "csharp"), skip=r"\\.|\{\{")),
         *_QUOTES,
     ),
-    "css": _code(_SLASH_STAR, _line_comment(r"(?<![:(\w])//"), *_QUOTES),
+    "css": _terminated(_SLASH_STAR, _line_comment(r"(?<![:(\w])//"), *_QUOTES),
     "dockerfile": _commands(_WORD_HASH, *_QUOTES, *_BRACKETS),
     "elixir": _code(
         _HASH,
@@ -351,7 +357,7 @@ LANGUAGES: dict[str, Mode] = {
     "python": _python(),
     "r": _code(_HASH, _string("([\"'`])", KEY)),
     "ruby": _ruby(),
-    "rust": _code(
+    "rust": _terminated(
         *_C_COMMENTS,
         _raw(r'\bb?r(#*)"', f'"{KEY}'),
         _string('"'),

@@ -41,6 +41,16 @@ class Below(NamedTuple):
     def next_code(self) -> Line | None:
         return next((line for line in self.lines if line.code), None)
 
+    @property
+    def next_width(self) -> int:
+        """The indentation with which the code goes on. An `#ifdef` says nothing of that."""
+        lines = (it for it in self.lines if it.code)
+        return next((it.width for it in lines if not _opens_flush(it)), 0)
+
+
+def _opens_flush(line: Line) -> bool:
+    return line.after[-1].construct.flush and line.after[-1] not in line.before
+
 
 class Site:
     """The buffer around a cursor, read once."""
@@ -129,8 +139,7 @@ class Site:
             frozenset(known)
         ):
             return True
-        below = self.below.next_code
-        return bool(below and below.width >= stack[-1].indent)
+        return stack[-1].construct.next_line or self.below.next_width >= stack[-1].indent
 
     def _read_below(self, stack: Stack) -> Below:
         lines = _read(self._texts_below, stack)

@@ -87,7 +87,7 @@ class Rejoining:
         stack = line.stack_at(end)
         if not self._keeps_rest(line, start, end):
             return False
-        if self._in_tag and spaced:
+        if self._in_tag and (spaced or self._following.startswith("{...")):  # which is no value
             return stack == self._site.at_cursor and line.text[end - 1] != "="
         if not stack[-1].mode.is_code:
             return True
@@ -109,9 +109,8 @@ class Rejoining:
     def _awaits_opener(self, text: str) -> bool:
         """Whether the following text of a comment or string closes just what `text` leaves open."""
         text += self._following
-        return all(
-            text.count(opener) == text.count(closer) for opener, closer in ("()", "[]", "{}")
-        )
+        closer = self._following[0]
+        return text.count(closer) == text.count("([{"[")]}".index(closer)])
 
     def _is_evidence(self, text: str, start: int, cut: int, length: int) -> bool:
         following = self._following

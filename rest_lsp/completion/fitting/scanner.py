@@ -196,6 +196,9 @@ class _Scan:
         """Whether the start of this line shows that the frame was never closed."""
         if frame.kind is Kind.COMMENT:  # another one starts
             return _compile(frame.construct.opener).match(self.text.lstrip()) is not None
+        if frame.construct.next_line:
+            opener = _compile(frame.construct.opener).search(self.text, 0, LONGEST_LINE)
+            return opener is not None and opener[1] == frame.key
         if frame.kind is Kind.TAG:
             return self.text.lstrip().startswith("<")
         if frame.kind is Kind.BRACKET and self.width < frame.indent:

@@ -11,11 +11,13 @@ from rest_lsp.completion.fitting.joining import Damage, Site, damage_in
 from rest_lsp.completion.fitting.offside import Offside
 from rest_lsp.completion.fitting.reasons import Reason
 from rest_lsp.completion.fitting.scanner import Event, Line, scan
+from rest_lsp.completion.fitting.separators import lacks_comma, lacks_semicolon
 from rest_lsp.completion.fitting.units import unit_ends
 from rest_lsp.completion.fitting.walk import Block, Ending, Progress, Walk
 
 _CLAUSES = {"else", "elif", "elsif", "elseif", "except", "finally", "catch"}
 _CLAUSES |= {"rescue", "ensure", "when", "then", "do"}
+_RETRACED = 4  # lines that show a copy of the code below; entries of one kind often share fewer
 _SURELY_WHOLE = re.compile(r".*;|[\s)\]},;]+|.*</[\w.:-]*>")
 
 
@@ -26,7 +28,7 @@ class WalkToLineEnd(Walk):
         super().__init__(cursor, site, accepted_lines, sees_suffix)
         self._tail = tail  # the line break and indentation for a closer that is pushed down
         self._next = site.below.next_code
-        self._next_width = self._next.width if self._next else 0
+        self._next_width = site.below.next_width
 
     def take(self, progress: Progress, line: Line, start: int, ending: Ending | None) -> Progress:
         whole = ending in (None, Ending.MODEL)
@@ -59,8 +61,9 @@ class WalkToLineEnd(Walk):
         if start or not leading or self.site.opened_since(line.before):
             return closer
         if closer is None:  # it is missing, but not from here if the block's body goes on
-            is_whole = leading.end < len(line.text) or ending in (None, Ending.MODEL)
-            return leading if is_whole and self._next_width > line.width else None
+            heads_body = line.opens or leading.frame.construct.flush
+            is_early = self._next_width > line.width and not heads_body
+            return leading if is_early and ending is not Ending.OPEN else None
         # `} else {` adds a clause to a block whose own closer is next.
         is_last = self._next and self._next.code.strip() == "}" and not self._tail
         if closer == leading and is_last and not progress.written and not line.faults:
@@ -79,14 +82,12 @@ class WalkToLineEnd(Walk):
     def _cut(self, progress: Progress, line: Line, start: int, closer: Event) -> Progress:
         text = line.text[: closer.start].rstrip()
         if not text[start:].strip():
-            return progress.stop(Reason.CLOSER)
+            return progress.stop(Reason.CLOSER, progress.if_last)
+        if not start and not progress.written and self.duplicates.is_next_line(line):
+            return progress.stop(Reason.DUPLICATE)
         last = scan(text, line.before)
-        if self._next and self._next.code.endswith(",") and re.search(r"[\w)\]}\"']\Z", text):
-            # The model took this for the last entry, but more follow.
-            is_entry = re.match(r"\s*[\w\"'{\[]", self._next.code) and not self._next.leading_closer
-            last = (
-                scan(text + ",", line.before) if is_entry and last.after[-1].mode.is_code else last
-            )
+        if lacks_comma(last, self.previous(progress), self._next):
+            last = scan(_with_comma(last), line.before)
         taken = self._take_line(progress, last, start).stop(Reason.CLOSER)
         if self._tail and self.site.stem.strip() and taken.kept.endswith(text[start:] + self._tail):
             return taken.stop(Reason.CLOSER, progress.text + line.text[start : closer.start])
@@ -97,7 +98,7 @@ class WalkToLineEnd(Walk):
     ) -> Progress:
         """`leads_below` if a model that has seen the lines below says that they come next."""
         site, added = self.site, line.text[start:]
-        if self._is_caught_up(line):
+        if self._is_caught_up(progress, line, start):
             # So the line above, finished or not, leads into the buffer's own.
             joins = progress.written and self._is_sound(progress, len(progress.lines) - 1)
             return progress.stop(
@@ -107,13 +108,15 @@ class WalkToLineEnd(Walk):
         has_words = not start or re.search(r"\w", added) is not None
         if has_words and self.goes_round(progress, line):
             return progress.stop(Reason.LOOP)
-        taken = progress.past(line, added)
-        if self.duplicates.retraces(taken.lines):
+        taken = replace(progress.past(line, added), if_last=None)
+        neighbours = self.previous(progress), self._next
+        retraced = self.duplicates.retraced(taken.lines)
+        if retraced >= _RETRACED:
             return progress.stop(Reason.DUPLICATE, "")
         if any(site.opened_since((*it.stack, it.frame)) for it in line.faults):
             return self._phrase(progress, line, start).stop(Reason.UNCLOSED)
-        objection: Reason | None = Reason.UNCLOSED
-        if self._is_sound(taken, len(taken.lines) - 1):
+        objection: Reason | None = Reason.DUPLICATE if retraced else Reason.UNCLOSED
+        if not retraced and self._is_sound(taken, len(taken.lines) - 1):
             if has_words and (item := self.duplicates.first_in(taken.lines)):
                 is_later = (
                     item.row == len(taken.lines) - 1 and line.text[start : item.start].strip()
@@ -122,7 +125,11 @@ class WalkToLineEnd(Walk):
                 return progress.stop(
                     Reason.DUPLICATE, before if is_later else None if item.row else ""
                 )
-            if not (objection := self._objection(progress, taken.lines, leads_below)):
+            objection = self._objection(progress, taken.lines, leads_below)
+            if not objection and not leads_below and lacks_comma(line, *neighbours):
+                objection = Reason.UNFINISHED
+                taken = replace(taken, if_last=progress.text + _with_comma(line)[start:])
+            if not objection:
                 taken = replace(taken, kept=progress.text + self._as_last(line, start))
         taken = replace(taken, reason=objection)
         if not taken.kept and not progress.text:
@@ -132,6 +139,8 @@ class WalkToLineEnd(Walk):
             return taken.stop(Reason.ONE_LINE)
         if block and (line.indent > block.indent or line.opens or len(line.after) > block.depth):
             return replace(taken, block=block)
+        if taken.if_last or lacks_semicolon(line, *neighbours):
+            return taken
         must_go_on = site.opened_since(line.after) or line.is_unfinished or line.first_word == "@"
         is_kept = taken.kept.rstrip() == taken.text.rstrip()
         return taken if must_go_on and not is_kept else taken.stop(objection or Reason.STATEMENT)
@@ -142,16 +151,21 @@ class WalkToLineEnd(Walk):
         # A pushed closer follows one that lines up with it, as in `end)`.
         is_flush = line.leading_closer and line.width <= self.site.line.width
         tail = (
-            "" if is_flush and line.code[-1] != self.cursor.line_after.strip()[:1] else self._tail
+            "" if is_flush and line.code[-1:] != self.cursor.line_after.strip()[:1] else self._tail
         )
         return (added if keeps_space else added.rstrip()) + tail
 
-    def _is_caught_up(self, line: Line) -> bool:
+    def _is_caught_up(self, progress: Progress, line: Line, start: int) -> bool:
         if self.site.opened_since(line.before):
-            return False
-        # A bare `{` or `<tr>` may well start another entry of the same kind.
-        is_bare = line.after[-1] not in line.before and not re.search(r"\w(?:\W+\w|\()", line.code)
-        return not is_bare and self.duplicates.is_next_line(line)
+            # The lines below may be the rest of what the suggestion has opened.
+            is_next = any(
+                it.text.rstrip() == line.text.rstrip() for it in self.site.below.lines[:1]
+            )
+            return is_next and self._is_sound(progress, len(progress.lines) - 1)
+        # A bare `{` or `<tr>`, or a line that the user began, may start another of the same kind.
+        is_start = start or not re.search(r"\w(?:\W+\w|\()", line.code)
+        is_another = is_start and line.after[-1] not in line.before
+        return not is_another and self.duplicates.is_next_line(line)
 
     def _is_sound(self, progress: Progress, last: int) -> bool:
         line = progress.lines[last]
@@ -182,6 +196,11 @@ class WalkToLineEnd(Walk):
             )
             if not (is_continuation and follows) or re.fullmatch(r"\s*\w+", line.code):
                 return Reason.UNFINISHED
+        # Before a closer it may be a block's value, or a list's last entry.
+        runs_on = self._next and not self._next.leading_closer and not leads_below
+        around = self.previous(progress), self._next
+        if runs_on and lacks_semicolon(line, *around) and not lacks_comma(line, *around):
+            return Reason.UNFINISHED
         if self._offside and self._offside.faults_added(lines) > bare_header:
             return Reason.INDENTATION
         return None
@@ -205,7 +224,7 @@ class WalkToLineEnd(Walk):
         previous = self.previous(progress)
         begins_body = previous and not progress.written and not line.text[:start].strip()
         if previous and begins_body and previous.opens and self._next_width <= previous.indent:
-            # Make's conditionals and C's need not indent their bodies.
+            # A block that is still to be closed need not indent its body.
             top = previous.after[-1]
             is_flush = top.kind is Kind.BLOCK and top in self.site.damage.unclosed
             if line.width > previous.indent or is_flush:
@@ -241,6 +260,10 @@ class WalkToLineEnd(Walk):
     @cached_property
     def _offside(self) -> Offside | None:
         return Offside(self.site) if self.site.stack[0].mode.offside else None
+
+
+def _with_comma(line: Line) -> str:
+    return f"{line.text[: len(line.code)]},{line.text[len(line.code) :]}".rstrip()
 
 
 def _depth_around(header: Line) -> int:

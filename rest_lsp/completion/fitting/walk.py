@@ -43,6 +43,7 @@ class Progress:
     written: int = 0  # lines to which the suggestion has added text
     block: Block | None = None
     kept: str = ""  # the best suggestion so far
+    if_last: str | None = None  # a better one, should the model close its list next
     reason: Reason | None = None  # why that is no longer
     is_final: bool = False
 
