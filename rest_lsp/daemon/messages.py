@@ -99,7 +99,13 @@ class Imports(Question[TextEdit]):
 
 
 @dataclass(frozen=True)
-class NextEdit(Question[TextEdit]):
+class FoundEdit:
+    edit: TextEdit
+    is_import: bool
+
+
+@dataclass(frozen=True)
+class NextEdit(Question[FoundEdit]):
     location: Location
     past: Past
 

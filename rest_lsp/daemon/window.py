@@ -126,7 +126,7 @@ class Window:
                 sources.append(partial(imports, request.importer(project.context)))
             buffer, cursor = request.buffer, request.offset
             found = yield from next_edit(buffer, cursor, message.past, judge, sources)
-            return found and found.edit
+            return found and messages.FoundEdit(found.edit, found.kind == "import")
 
         self._latest["edit"] = message.id
         self._submit("edit", Priority.COMMAND, find, partial(self.reply, message.id), project)

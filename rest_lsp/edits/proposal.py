@@ -34,7 +34,7 @@ class Situation:
 @dataclass(frozen=True)
 class Proposal:
     edit: TextEdit
-    kind: str  # for the benchmark's tables
+    kind: str
     signs: Mapping[str, float] = field(default_factory=dict)
     """What speaks for or against it, under the names that `choosing` has weights for.
 

@@ -70,11 +70,11 @@ class NextEdits:
         if not document or params.text_document.version not in (None, document.version):
             return {"edits": []}
         version, buffer = document.version, document.buffer
-        edit = await self._session.next_edit(uri, params.position)
+        found = await self._session.next_edit(uri, params.position)
         is_current = documents.get(uri) is document and document.buffer is buffer
-        if not (edit and is_current and document.version == version):
+        if not (found and is_current and document.version == version):
             return {"edits": []}
-        number = next(self._numbers)
+        edit, number = found.edit, next(self._numbers)
         self._offers[number] = _Offer(uri, edit, document.history.text_hash)
         self._offers.pop(number - _OFFERS, None)
         item = {
@@ -82,6 +82,7 @@ class NextEdits:
             "textDocument": {"uri": uri, "version": version},
             "range": types.Range(*map(document.position_at, (edit.start, edit.end))),
             "command": types.Command("Accept the edit", ACCEPTED, arguments=[number]),
+            "keepCursor": found.is_import,
         }
         return {"edits": [item]}
 

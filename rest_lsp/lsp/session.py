@@ -131,7 +131,7 @@ class Session:
         location = self._share(document, min(offset, len(document.text)))
         return await self._link.call(messages.Imports(location, tuple(sorted(names))))
 
-    async def next_edit(self, uri: str, position: types.Position) -> TextEdit | None:
+    async def next_edit(self, uri: str, position: types.Position) -> messages.FoundEdit | None:
         """An edit to the document as it was when asked. There is none before the user's first."""
         document = self._usable(uri)
         if not (

@@ -114,6 +114,17 @@ def test_an_accepted_call_gets_its_import_and_typing_goes_on(nvim, service):
     wait_for(nvim.text, CALL_HEAD)
 
 
+def test_a_typed_call_is_offered_its_import_and_the_cursor_stays(nvim, service):
+    (nvim.project / "money.py").write_text(LIBRARY)
+    nvim.setup()
+    nvim.open(CALL_HEAD)
+    wait_for(lambda: service.has_indexed(nvim.project))
+    nvim.type(f"A{CALL_REST}<Esc>")
+    wait_for_edit(nvim, "from money import format_currency")
+    nvim.type("<Tab>a!")
+    wait_for(nvim.text, CALL_IMPORTED + "!")
+
+
 @pytest.mark.parametrize(
     ("start", "end", "text", "drawn", "result"),
     [

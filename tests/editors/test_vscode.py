@@ -217,6 +217,18 @@ def test_an_accepted_call_gets_its_import_and_typing_goes_on(vscode, service):
     wait_for(vscode.text, CALL_IMPORTED + "!")
 
 
+def test_a_typed_call_is_offered_its_import_and_the_cursor_stays(vscode, service):
+    wait_for(lambda: service.has_indexed(vscode.project))
+    vscode.open("receipt.py", CALL_HEAD)
+    vscode.type(CALL_REST)
+    wait_for(vscode.line, CALL_IMPORTED.split("\n")[-1])
+    wait_for(lambda: "from money import format_currency" in "".join(vscode.edit()))
+    vscode.press("Tab")
+    wait_for(vscode.text, CALL_IMPORTED)
+    vscode.type("!")
+    wait_for(vscode.text, CALL_IMPORTED + "!")
+
+
 def test_alternatives(vscode):
     vscode.open("imports.py", "import json\nimport os\nimport")
     first = vscode.type_for_suggestion(" ")

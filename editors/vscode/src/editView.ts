@@ -20,7 +20,10 @@ export class EditView implements vscode.Disposable {
     textDecoration: "line-through",
   });
   private readonly added = vscode.window.createTextEditorDecorationType({
-    after: { backgroundColor: color("diffEditor.insertedTextBackground") },
+    after: {
+      color: color("editor.foreground"),
+      backgroundColor: color("diffEditor.insertedTextBackground"),
+    },
   });
   private readonly hint = vscode.window.createTextEditorDecorationType({
     after: { color: color("editorGhostText.foreground"), margin: "0 0 0 3ch" },

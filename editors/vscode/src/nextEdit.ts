@@ -12,6 +12,7 @@ interface InlineEdit {
   textDocument: { uri: string; version: number };
   range: Range;
   command: Command;
+  keepCursor?: boolean;
 }
 
 /** What is known about the version of a document that the last change made. */
@@ -27,6 +28,13 @@ interface Change {
 
 const rangeOf = ({ range: { start, end } }: InlineEdit) =>
   new vscode.Range(start.line, start.character, end.line, end.character);
+
+function goToEnd(editor: vscode.TextEditor, start: vscode.Position, text: string): void {
+  const length = text.replace(/\r?\n$/, "").length;
+  const end = editor.document.positionAt(editor.document.offsetAt(start) + length);
+  editor.selection = new vscode.Selection(end, end);
+  editor.revealRange(editor.selection, vscode.TextEditorRevealType.InCenterIfOutsideViewport);
+}
 
 /** After each change, asks for the edit that follows from it, and shows it if ghost text does not. */
 export class NextEdit implements vscode.Disposable {
@@ -139,10 +147,9 @@ export class NextEdit implements vscode.Disposable {
     const range = rangeOf(edit);
     // VS Code refuses the change if the document has moved on meanwhile.
     if (await editor.edit((builder) => builder.replace(range, edit.text))) {
-      const length = edit.text.replace(/\r?\n$/, "").length;
-      const end = editor.document.positionAt(editor.document.offsetAt(range.start) + length);
-      editor.selection = new vscode.Selection(end, end);
-      editor.revealRange(editor.selection, vscode.TextEditorRevealType.InCenterIfOutsideViewport);
+      if (!edit.keepCursor) {
+        goToEnd(editor, range.start, edit.text);
+      }
       void vscode.commands.executeCommand(edit.command.command, ...(edit.command.arguments ?? []));
       this.begin(editor, 0);
     }

@@ -42,6 +42,13 @@ function M.apply(buffer, edit)
   vim.api.nvim_buf_set_text(buffer, row, edit.column, end_row, edit.end_column, edit.lines)
 end
 
+---@param edit rest-lsp.Edit
+function M.apply_as_undo_step(edit)
+  end_undo_step()
+  M.apply(0, edit)
+  end_undo_step()
+end
+
 --- Leaves the cursor at the end of the new text, and where it was in the jump list.
 ---@param edit rest-lsp.Edit
 function M.go_and_apply(edit)
@@ -49,9 +56,7 @@ function M.go_and_apply(edit)
   local count = #lines > 1 and lines[#lines] == "" and #lines - 1 or #lines
   local line, column = edit.row + count, (count == 1 and edit.column or 0) + #lines[count]
   vim.cmd("normal! m'")
-  end_undo_step()
-  M.apply(0, edit)
-  end_undo_step()
+  M.apply_as_undo_step(edit)
   vim.cmd(("silent! %dfoldopen!"):format(line))
   vim.api.nvim_win_set_cursor(0, { line, is_typing and column or math.max(column - 1, 0) })
 end

@@ -140,7 +140,8 @@ function M.accept()
     return false
   end
   local client, command = change.client, change.item.command
-  insertion.go_and_apply(documents.edit_in(change.buffer, change.item, client))
+  local apply = change.item.keepCursor and insertion.apply_as_undo_step or insertion.go_and_apply
+  apply(documents.edit_in(change.buffer, change.item, client))
   inline.hold() -- ghost text at the new place would take the next Tab
   begin(0)
   server.run(client, command)
