@@ -43,6 +43,7 @@ def test_a_rename_is_finished_one_edit_at_a_time(editor, tmp_path):
             "command": "rest-lsp.editAccepted",
             "arguments": [1],
         },
+        "keepCursor": False,
     }
     while edit:
         editor.notify("textDocument/didShowInlineEdit", {"item": edit})
