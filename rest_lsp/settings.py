@@ -69,7 +69,10 @@ class Settings:
     time_budget_ms: int = _setting(
         1500, "Then return the whole lines ready so far; 0 is no limit.", most=600_000
     )
-    min_confidence: float = _setting(0.1, "Hide what the model finds less likely.", most=1)
+    guidance: bool = _setting(True, "Let the project's names and code vote on each token.")
+    min_confidence: float = _setting(
+        0.1, "Raise it for fewer, surer suggestions; 0 shows all.", most=1
+    )
 
     enabled: bool = _setting(True, "Whether to suggest at all.")
     auto_import: bool = _setting(True, "Add the imports that an accepted suggestion needs.")

@@ -34,7 +34,7 @@ from rest_lsp.settings import ENGINE_SETTINGS, Settings
 _NAME_TOKENS, _LINE_TOKENS = 12, 32
 
 
-@benchmark(*ENGINE_SETTINGS, "context_tokens", "prefix_tokens", "min_confidence")
+@benchmark(*ENGINE_SETTINGS, "context_tokens", "prefix_tokens", "guidance", "min_confidence")
 def names(
     repositories: Repositories,
     settings: Settings,

@@ -64,7 +64,9 @@ class Retyping:
     idle_tokens_read: int = 0
 
 
-@benchmark(*ENGINE_SETTINGS, "draft", "infill_order", "context_tokens", "min_confidence")
+@benchmark(
+    *ENGINE_SETTINGS, "draft", "infill_order", "context_tokens", "guidance", "min_confidence"
+)
 def typing(
     repository: Repository,
     settings: Settings,

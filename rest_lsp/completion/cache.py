@@ -1,5 +1,6 @@
 """Suggestions that still hold after more typing, served with no model pass."""
 
+import re
 from collections import deque
 from dataclasses import dataclass, replace
 
@@ -7,6 +8,7 @@ from rest_lsp.completion.cursor import Cursor, Insertion
 from rest_lsp.completion.fitting import Ending, Fitter
 from rest_lsp.completion.request import Request, Suggestion
 
+_WHOLE_WORD, _ANYTHING = re.compile(r"\w\W"), re.compile(r"(?s).")
 _ENTRIES = 64
 _LONGEST_BACKSPACE = 8  # characters; whoever deletes more wants something else
 _COMPARED = 1000  # characters on either side of the cursor
@@ -17,6 +19,10 @@ class Suggested:
     cursor: Cursor
     insertion: Insertion
     accepted_lines: int = 0  # lines above that were accepted one after another
+
+    @property
+    def start(self) -> int:
+        return self.cursor.offset - self.insertion.erase
 
 
 class SuggestionCache:
@@ -42,18 +48,22 @@ class SuggestionCache:
         """How many lines up to the cursor are suggestions accepted in a row."""
         for entry in self._entries:
             text = entry.insertion.text
-            end = entry.cursor.offset - entry.insertion.erase + len(text)
-            gap = cursor.offset - end
+            gap = cursor.offset - entry.start - len(text)
             if text and 0 <= gap < _COMPARED and cursor.before.rstrip().endswith(text.rstrip()):
                 return entry.accepted_lines + text.strip().count("\n") + 1
         return 0
 
-    def keep_only_started(self, cursor: Cursor) -> None:
-        """Drops all but the suggestion being typed, which must not change under the user."""
+    def keep_only_started(self, cursor: Cursor, *, by_a_word: bool) -> None:
+        """Drops all but the suggestion being typed, which must not change under the user.
+
+        Against better context, it takes a whole word to prove that: many names start alike.
+        """
+        proof = _WHOLE_WORD if by_a_word else _ANYTHING
         started = [
             entry
             for entry in self._entries
-            if entry.cursor.offset < cursor.offset and carry(entry.insertion, entry.cursor, cursor)
+            if proof.search(entry.insertion.text[: max(0, cursor.offset - entry.start)])
+            and carry(entry.insertion, entry.cursor, cursor)
         ]
         self._entries = deque(started[:1], maxlen=_ENTRIES)
 

@@ -2,10 +2,13 @@
 
 import codecs
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Sequence
+from enum import Enum
+from typing import NamedTuple
 
 from rest_lsp.completion.cursor import Insertion
 from rest_lsp.completion.fitting import Ending, Fitter
+from rest_lsp.completion.showing import End, Written, best_end, ends_in, least_chance
 from rest_lsp.models.model import Model
 
 # Broken UTF-8, a byte order mark and control characters other than tab and line feed.
@@ -13,69 +16,111 @@ _NOT_TEXT = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ufeff\ufffd]")
 _CERTAIN = 0.98  # any other choice of such a token is noise
 
 
-class Candidate:
-    """Takes tokens one at a time, so that where it stops does not depend on the drafts."""
+class Ranking(NamedTuple):
+    """The choice of one token."""
 
-    def __init__(self, model: Model, fitter: Fitter, typed: bytes, min_confidence: float) -> None:
+    likeliest: Sequence[tuple[int, float]]  # tokens with their probabilities, the chosen first
+    unguided: int  # what the model would have chosen alone
+
+
+class Cause(Enum):
+    """Why decoding stopped."""
+
+    MODEL = "the model ended its text"
+    FITTING = "no more would fit at the cursor"
+    DOUBT = "more would be too unlikely to show"
+    NOT_TEXT = "the model wrote a control character"
+    LIMIT = "it ran out of tokens or time"
+
+
+_ENDINGS = {None: Ending.OPEN, Cause.MODEL: Ending.MODEL}
+
+
+class Candidate:
+    """Takes tokens one at a time, so that where it stops does not depend on the drafts.
+
+    Once decided, it holds each stage: the `text` that was written, the part of it that is
+    `fitting`, and the `insertion`, which is the part of that worth showing.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        fitter: Fitter,
+        typed: bytes,
+        min_confidence: float,
+        is_known: Callable[[str], bool],
+    ) -> None:
         self._model = model
-        self._fitter = fitter
+        self.fitter = fitter
         self._min_confidence = min_confidence
+        self._is_known = is_known
         self._decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
         self._untyped = len(typed)  # healed bytes still to come, which the buffer already has
         self._confidence = 1.0  # the probability of the text so far
+        self._written: list[Written] = []
         self._first_line_tokens = 0
         self.tokens: list[int] = []
-        self.probabilities: list[float] = []
+        self.rankings: list[Ranking] = []
         self.text = ""
+        self.cause = Cause.LIMIT
+        self.fitting = Insertion("")
+        self.ends: list[End] = []  # where it might have been cut, unless everything is shown
         self.insertion: Insertion | None = None  # set once the suggestion is decided
 
-    def extend(self, tokens: Iterable[int], probabilities: Iterable[float]) -> None:
-        for token, probability in zip(tokens, probabilities, strict=True):
-            self.tokens.append(token)
-            self.probabilities.append(probability)
-            if ending := self._take(token, probability):
-                self.finish(ending)
-                return
-            self.insertion = self._fitter.fit(self.text, Ending.OPEN)
-            if self.insertion:
-                return
+    def take(self, ranking: Ranking) -> None:
+        self.tokens.append(ranking.likeliest[0][0])
+        self.rankings.append(ranking)
+        cause = self._write(ranking.likeliest)
+        fitting = self.fitter.fit(self.text, _ENDINGS.get(cause, Ending.LIMIT))
+        if fitting or cause:
+            self.cause = cause or Cause.FITTING
+            self._decide(fitting)
 
-    def finish(self, ending: Ending = Ending.LIMIT) -> Insertion:
-        self.insertion = self.insertion or self._fitter.fit(self.text, ending) or Insertion("")
-        return self.insertion
+    def finish(self) -> Insertion:
+        return self.insertion or self._decide(self.fitter.fit(self.text, Ending.LIMIT))
 
     @property
     def has_whole_line(self) -> bool:
         return "\n" in self.text.lstrip()
 
     def branch_points(self) -> list[int]:
-        """The positions of the first line's tokens, those that the model doubted most first.
+        """The positions of the first line's tokens, those that were doubted most first.
 
         Alternatives that part on a later line look the same in the editor.
         """
-        first_line = self.probabilities[: self._first_line_tokens or None]
+        rankings = self.rankings[: self._first_line_tokens or None]
+        first_line = [ranking.likeliest[0][1] for ranking in rankings]
         doubted = (position for position, chance in enumerate(first_line) if chance < _CERTAIN)
         return sorted(doubted, key=first_line.__getitem__)
 
-    def _take(self, token: int, probability: float) -> Ending | None:
-        pieces = self._model.tokenizer.pieces
+    def _decide(self, fitting: Insertion | None) -> Insertion:
+        shown = self.fitting = fitting or Insertion("")
+        if self._min_confidence and shown.text.strip():
+            typed = re.split(r"\W", self.fitter.cursor.line_before)[-1]
+            self.ends = list(ends_in(self.text, self._written, typed, self._is_known))
+            shown = best_end(self.text, self.ends, shown, self.fitter, self._min_confidence)
+        self.insertion = shown
+        return shown
+
+    def _write(self, ranking: Sequence[tuple[int, float]]) -> Cause | None:
+        tokenizer, (token, probability) = self._model.tokenizer, ranking[0]
+        pieces = [tokenizer.to_bytes([rival])[self._untyped :] for rival, _ in ranking]
+        texts = (piece.decode(errors="ignore").replace("\r", "") for piece in pieces)
+        rivals = [(text, chance) for text, (_, chance) in zip(texts, ranking, strict=True)]
         # Control tokens, and the padding rows of some models' output heads, have no text.
-        if token in self._model.stop_ids or token >= len(pieces) or not pieces[token]:
-            return Ending.MODEL
-        piece, healing = pieces[token][self._untyped :], self._untyped > 0
-        self._untyped = max(0, self._untyped - len(pieces[token]))
-        added = self._decoder.decode(piece).replace("\r", "")
-        if bad := _NOT_TEXT.search(added):
-            self.text += added[: bad.start()]
-            return Ending.LIMIT
-        # Doubt over the spelling of what was typed, or over leading space, is none over the code.
-        if (added or not healing) and (added.strip() or self.text.strip()):
-            self._confidence *= probability
-        if self._confidence < self._min_confidence:
-            # One character of the doubted token tells whether the word or line before it is whole.
-            self.text += added[:1] if re.match(r"[^\w)\]}\"'`]", added) else ""
-            return Ending.LIMIT
-        self.text += added
+        length = 0 if token in self._model.stop_ids else len(tokenizer.to_bytes([token]))
+        added = self._decoder.decode(pieces[0] if length else b"").replace("\r", "")
+        rivals[0] = added, probability  # with any character that it finishes
+        self._written.append(Written(len(self.text), self._confidence, rivals))
+        if not length:
+            return Cause.MODEL
+        self._untyped = max(0, self._untyped - length)
+        self._confidence *= probability
+        bad = _NOT_TEXT.search(added)
+        self.text += added[: bad.start()] if bad else added
         if not self._first_line_tokens and self.has_whole_line:
             self._first_line_tokens = len(self.tokens)
-        return None
+        if bad:
+            return Cause.NOT_TEXT
+        return Cause.DOUBT if self._confidence < least_chance(self._min_confidence) else None

@@ -9,6 +9,7 @@ from math import inf
 import numpy as np
 
 from rest_lsp.completion.cache import Suggested
+from rest_lsp.completion.candidate import Candidate
 from rest_lsp.completion.cursor import Cursor, Insertion
 from rest_lsp.completion.decoding import Decoder
 from rest_lsp.completion.document_prompt import DocumentPrompt
@@ -23,6 +24,8 @@ from rest_lsp.drafting.learned import LearnedSource
 from rest_lsp.drafting.memory import DraftMemory
 from rest_lsp.engine.engine import Engine
 from rest_lsp.engine.tree import Ids
+from rest_lsp.guidance.guide import Guide
+from rest_lsp.guidance.lexicon import Lexicon
 from rest_lsp.indexing.credentials import writes_credential
 from rest_lsp.indexing.workspace import WorkspaceIndex
 from rest_lsp.models.model import Model
@@ -30,8 +33,8 @@ from rest_lsp.settings import Settings
 
 _DOCUMENTS = 32
 _INVOKED_SUGGESTIONS = 3
-_DRAFT_TEXT = 8000  # characters of each buffer that drafts are taken from
-_DRAFT_BUFFERS = 3  # open files besides this one
+_NEARBY_TEXT = 8000  # characters of each buffer that drafts and votes are taken from
+_NEARBY_BUFFERS = 3  # open files besides this one
 _IDLE_PASS_MS = 25  # a key that comes during a pass has to wait for it
 
 
@@ -55,8 +58,9 @@ class Completer:
         self._builder = PromptBuilder(model, engine.max_length)
         self._memory = DraftMemory(model.tokenizer.size)
         self._documents: dict[str, DocumentPrompt] = {}  # the most recently used last
+        self.latest: Candidate | None = None  # the first candidate of the last decode
         encode = self._builder.encode
-        self._draft_tokens = lru_cache(maxsize=16)(lambda text: np.array(encode(text), np.int32))
+        self._nearby_tokens = lru_cache(maxsize=16)(lambda text: np.array(encode(text), np.int32))
 
     def complete(self, asked: Request, settings: Settings) -> Generator[None, None, Result]:
         """Yields between model passes. Closing the generator cancels the request."""
@@ -91,7 +95,7 @@ class Completer:
             for _ in self._engine.warm(ids[: end + chunk]):
                 yield
         document.end_warming(request)
-        self._draft_buffers(document, request)
+        self._nearby(document, request)
 
     def forget(self, uri: str) -> None:
         self._documents.pop(uri, None)
@@ -128,6 +132,7 @@ class Completer:
         cursor, settings = Cursor.of(request), document.settings
         accepted = document.cache.accepted_lines(cursor)
         fitter = Fitter(cursor, sees_suffix=self._model.layout.infills, accepted_lines=accepted)
+        guide = self._guide(document, request, prompt)
         decoder = Decoder(
             self._model,
             self._engine,
@@ -135,38 +140,56 @@ class Completer:
             self._memory,
             prompt,
             result,
-            new_proposer=partial(self._drafter, document, request),
+            new_proposer=partial(self._drafter, document, request, guide),
             tree_size=settings.tree_size,
             max_tokens=document.budget.output,
             deadline=started + (settings.time_budget_ms or inf) / 1000,
+            guide=guide,
         )
         # Whoever asks, or has just opened a call, would rather see a guess than nothing.
         least = 0.0 if request.invoked or cursor.in_empty_call else settings.min_confidence
         count = _INVOKED_SUGGESTIONS if request.invoked else 1
-        insertions = yield from decoder.suggest(fitter, least, count)
+        candidates = yield from decoder.suggest(fitter, least, count)
+        self.latest, insertions = candidates[0], [it.finish() for it in candidates]
         document.cache.add(Suggested(cursor, insertions[0], accepted))
         return insertions
 
-    def _drafter(self, document: DocumentPrompt, request: Request) -> Drafter | None:
+    def _guide(self, document: DocumentPrompt, request: Request, prompt: Prompt) -> Guide | None:
+        if not (self._context and document.settings.guidance):
+            return None
+        cursor, open_paths = self._context.surroundings(
+            request.buffer,
+            request.offset,
+            open_buffers=request.open_buffers,
+            earlier_cells=request.earlier_cells,
+            visible_from=prompt.plan.anchor.find(request.buffer.text),
+        )
+        # The saved copy of this file may hold the half-typed line, and would vote to leave it so.
+        others = self._index.snapshot().without([prompt.plan.path]) if self._index else None
+        lexicon = Lexicon(cursor, open_paths, self._context.lock)
+        nearby = self._nearby(document, request)
+        return Guide(self._model.tokenizer, lexicon, others, nearby, prompt.prefix, prompt.typed)
+
+    def _drafter(
+        self, document: DocumentPrompt, request: Request, guide: Guide | None
+    ) -> Drafter | None:
         if not (sources := document.settings.draft_sources):
             return None
         return Drafter(
             self._memory,
             sources,
-            buffers=self._draft_buffers(document, request),
+            buffers=self._nearby(document, request) + (guide.drafts() if guide else []),
             repository=self._index.snapshot() if self._index else None,
             corpus=self._corpora.for_language(request.buffer.language) if self._corpora else None,
             learned=self._learned,
         )
 
-    def _draft_buffers(self, document: DocumentPrompt, request: Request) -> list[Ids]:
+    def _nearby(self, document: DocumentPrompt, request: Request) -> list[Ids]:
         """Text that the prompt may not hold. None of it changes as the user types on a line."""
-        if "buffer" not in document.settings.draft_sources:
-            return []
         text, plan = request.buffer.text, document.plan
         above = max(0, plan.anchor.find(text)) if plan else 0
         below = request.offset + len(Cursor.of(request).line_after)
         others = [other for other in request.open_buffers if other.uri != request.buffer.uri]
-        texts = [text[max(0, above - _DRAFT_TEXT) : above], text[below : below + _DRAFT_TEXT]]
-        texts += [other.text[:_DRAFT_TEXT] for other in others[:_DRAFT_BUFFERS]]
-        return [self._draft_tokens(text) for text in texts if text]
+        texts = [text[max(0, above - _NEARBY_TEXT) : above], text[below : below + _NEARBY_TEXT]]
+        texts += [other.text[:_NEARBY_TEXT] for other in others[:_NEARBY_BUFFERS]]
+        return [self._nearby_tokens(text) for text in texts if text]

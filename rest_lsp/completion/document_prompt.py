@@ -42,6 +42,8 @@ class DocumentPrompt:
     def follow(self, request: Request) -> None:
         """Comes first for every key. A change to another file cannot wait for a pause."""
         if self.is_outdated(request):
+            # The votes have changed, even if the context stays.
+            self.cache.keep_only_started(Cursor.of(request), by_a_word=False)
             self._adopt(self.choose(request), request)
         elif self._is_near(request):
             self._offset = request.offset
@@ -134,7 +136,7 @@ class DocumentPrompt:
 
     def _adopt(self, plan: Plan, request: Request) -> None:
         if self.plan and (plan.files, plan.short) != (self.plan.files, self.plan.short):
-            self.cache.keep_only_started(Cursor.of(request))
+            self.cache.keep_only_started(Cursor.of(request), by_a_word=True)
         self.plan, self._next, self._offset = plan, None, request.offset
 
     def _is_near(self, request: Request) -> bool:

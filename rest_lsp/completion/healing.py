@@ -6,6 +6,7 @@ the prefix.
 """
 
 from bisect import bisect_left
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -20,7 +21,15 @@ class Healer:
     def __init__(self, tokenizer: Tokenizer) -> None:
         self._tokenizer = tokenizer
         pieces = tokenizer.pieces
-        order = sorted((i for i, piece in enumerate(pieces) if piece), key=pieces.__getitem__)
+        # <0x73> has the same bytes as `s`, but the tokenizer never writes it, nor does the model.
+        repeated = {piece for piece, count in Counter(pieces).items() if piece and count > 1}
+        self._doubles = [
+            i
+            for i, piece in enumerate(pieces)
+            if piece in repeated and tokenizer.encode(piece.decode(errors="ignore")) != [i]
+        ]
+        real = {i for i, piece in enumerate(pieces) if piece}.difference(self._doubles)
+        order = sorted(real, key=pieces.__getitem__)
         self._ids = np.array(order, dtype=np.int32)
         self._pieces = [pieces[i] for i in order]
 
@@ -47,11 +56,15 @@ class Healer:
         first, last = self._starting_with(rest)
         return np.concatenate([self._ids[first:last], self._ids[self._shorter(rest)]])
 
-    def starts_of(self, token: int) -> list[int]:
-        """`token`, and every token that spells a start of it."""
+    def others_than(self, token: int, allowed: Ids | None) -> Ids:
+        """`allowed`, less `token` and all that would only spell its text another way."""
+        if allowed is None:
+            allowed = np.arange(self._tokenizer.size, dtype=np.int32)
         piece = self._tokenizer.to_bytes([token])
         ranks = (self._starting_with(piece[:length])[0] for length in range(1, len(piece)))
-        return [token, *(self._ids[r] for r in ranks if piece.startswith(self._pieces[r]))]
+        starts = [self._ids[rank] for rank in ranks if piece.startswith(self._pieces[rank])]
+        others = allowed[~np.isin(allowed, [token, *starts, *self._doubles])]
+        return others if len(others) else allowed
 
     def _shorter(self, rest: bytes) -> list[int]:
         """Tokens that spell only the start of `rest`, and do so as the tokenizer would.

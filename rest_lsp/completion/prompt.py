@@ -88,6 +88,7 @@ class Plan:
 class Prompt:
     ids: list[int]
     typed: bytes  # taken off by healing; the output starts with them
+    prefix: list[int]  # those of `ids` that are the text before the cursor
     plan: Plan  # with the suffix and the split that were used
 
 
@@ -147,7 +148,7 @@ class PromptBuilder:
             starts = (at for at in range(len(prefix), 0, -1) if self._starts_line(prefix, at))
             split = next(islice(starts, _MIDDLE_LINES - 1, None), 0)
         ids = head + prefix[:split] + tail + prefix[split:]
-        return Prompt(ids, typed, replace(plan, suffix=suffix, split=split))
+        return Prompt(ids, typed, prefix, replace(plan, suffix=suffix, split=split))
 
     def _suffix(self, text: str, cursor: Cursor, size: int) -> str:
         # Closers that the editor adds would change the suffix. The model writes them again

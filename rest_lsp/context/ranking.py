@@ -1,28 +1,30 @@
 """Estimates which of the repository's names the user will write next."""
 
-import math
 import re
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
+from rest_lsp import fitted
 from rest_lsp.context.catalog import INITIALS
-from rest_lsp.context.similar import Place, Similar
+from rest_lsp.context.similar import Place, Similar, find_similar
 from rest_lsp.context.surroundings import Surroundings
 from rest_lsp.context.syntax import Definition
 
 _MOST_PER_ORIGIN = 150
+_MOST_MEMBERS = 400
 _WORD_PART = re.compile(r"[A-Z]?[a-z]{2,}|[A-Z]{2,}(?![a-z])")
 _BEFORE_A_TYPE = {":", "->", "[", "<", "|", '"', "new", "raise", "except", "extends", "implements"}
+_BEFORE_A_VALUE = {"=", "return", "await", "if", "not", "!", "in", "with"}
 _IMPLICIT_THIS = ("cpp", "java", "csharp")  # where a statement may also start with a type
 _NOWHERE = Place(0, 0, 0, "", 0)
-_NO_NEW_NAME = 10.5  # the score of writing none of the candidates
+# Log-odds for a name that starts with the typed letters, and more if nothing in view does.
+_AS_TYPED, _AS_NEWLY_TYPED = 5, 15
 
-# Each entry is a weight in log-odds and a value for every candidate. The weights were fitted by
-# softmax regression; docs/context.md says on what.
-Evidence = list[tuple[float, Sequence[float]]]
+Columns = dict[str, Sequence[float]]
 
 
 class Guess(NamedTuple):
@@ -31,100 +33,151 @@ class Guess(NamedTuple):
     use: Place | None
 
 
+class Evidence(NamedTuple):
+    """`inputs` has a row for each definition, and a last one for writing none of them."""
+
+    definitions: list[Definition]
+    columns: tuple[str, ...]
+    inputs: NDArray[np.float32]
+
+    def log_odds(self) -> NDArray[np.float32]:
+        """Of each definition, against none."""
+        scores = fitted.scorer("names", self.columns)(self.inputs)
+        return scores[:-1] - scores[-1]
+
+
 def guess_names(cursor: Surroundings, similar: Similar, open_paths: list[str]) -> list[Guess]:
     """The likeliest names first."""
-    of_receiver = {d.name: d for d in reversed(cursor.receiver_members()[:400])}
-    of_enclosing = {d.name: d for d in reversed(cursor.own_members()[:_MOST_PER_ORIGIN])}
+    evidence = gather(cursor, similar, open_paths)
+    boost = _AS_NEWLY_TYPED if cursor.typed_is_new else _AS_TYPED * (len(cursor.typed) >= INITIALS)
+    as_typed = np.array([d.name.startswith(cursor.typed) for d in evidence.definitions])
+    probabilities = fitted.softmax(np.append(evidence.log_odds() + boost * as_typed, 0))
+    guesses = [
+        Guess(definition, probability, similar.uses.get(definition.name))
+        for definition, probability in zip(
+            evidence.definitions, probabilities[:-1].tolist(), strict=True
+        )
+    ]
+    return sorted(guesses, key=lambda guess: (-round(guess.probability, 9), guess.definition.name))
+
+
+def odds_of_names(cursor: Surroundings, open_paths: list[str]) -> dict[str, float]:
+    """For the names that start with the typed letters: their odds before those were typed."""
+    evidence = gather(cursor, find_similar(cursor, open_paths), open_paths, cursor.typed)
+    odds = np.exp(evidence.log_odds()).tolist()
+    return dict(zip((d.name for d in evidence.definitions), odds, strict=True))
+
+
+def gather(
+    cursor: Surroundings, similar: Similar, open_paths: list[str], start: str = ""
+) -> Evidence:
+    """The names that begin with `start` and are not yet in view, and what speaks for each."""
+
+    def named(definitions: list[Definition], most: int) -> dict[str, Definition]:
+        return {
+            d.name: d for d in reversed([d for d in definitions if d.name.startswith(start)][:most])
+        }
+
+    of_receiver = named(cursor.receiver_members(), _MOST_MEMBERS)
+    of_enclosing = named(cursor.own_members(), _MOST_PER_ORIGIN)
     in_signatures = {
         name
         for word in (cursor.callee, *cursor.nearest_words())
         for name in cursor.types_in_signature(word)
     }
-    candidates = {
-        d.name: d
-        for paths in (sorted(cursor.modules), open_paths, [cursor.source.path])
-        for d in cursor.reach.top_level(paths)[:_MOST_PER_ORIGIN]
-    }
+    candidates: dict[str, Definition] = {}
+    for paths in (sorted(cursor.modules), open_paths, [cursor.source.path]):
+        candidates |= named(cursor.reach.top_level(paths), _MOST_PER_ORIGIN)
     candidates |= of_enclosing | of_receiver
     for name in {*similar.uses, *cursor.source.imported, *in_signatures, *_as_typed(cursor)}:
-        if name not in candidates and (definition := cursor.resolve(name)):
-            candidates[name] = definition
+        if name.startswith(start) and name not in candidates and (found := cursor.resolve(name)):
+            candidates[name] = found
     definitions = [candidates[name] for name in sorted(candidates.keys() - cursor.used)]
-    if not definitions:
-        return []
 
-    implicit_this = not cursor.receiver and cursor.source.family in _IMPLICIT_THIS
-    evidence: Evidence = [
-        (3.6, [d.name in of_receiver for d in definitions]),
-        (1.9 * implicit_this, [d.name in of_enclosing for d in definitions]),
-        (
-            -0.4 * bool(cursor.receiver),
-            [not (d.owner or d.name in of_receiver) for d in definitions],
-        ),
-        (0.6, [d.name in in_signatures for d in definitions]),
-        (1.0, [d.path in open_paths for d in definitions]),
-        *_from_other_uses(cursor, similar, definitions),
-        *_from_position(cursor, definitions),
-        *_from_spelling(cursor, definitions),
-    ]
-    weights, columns = zip(*evidence, strict=True)
-    scores = np.array(weights) @ np.array(columns, dtype=np.float64)
-    odds = np.exp(scores)
-    probabilities = odds / (odds.sum() + math.exp(_NO_NEW_NAME))
-    guesses = [
-        Guess(definition, probability, similar.uses.get(definition.name))
-        for definition, probability in zip(definitions, probabilities.tolist(), strict=True)
-    ]
-    return sorted(guesses, key=lambda guess: (-round(guess.probability, 9), guess.definition.name))
+    columns: Columns = {
+        "member of the receiver": [d.name in of_receiver for d in definitions],
+        "member of the enclosing type": [d.name in of_enclosing for d in definitions],
+        "in a signature nearby": [d.name in in_signatures for d in definitions],
+        "in an open file": [d.path in open_paths for d in definitions],
+        **_from_other_uses(cursor, similar, definitions),
+        **_from_home(cursor, definitions),
+        **_from_spelling(cursor, definitions),
+    }
+    position = _from_position(cursor)
+    inputs = np.zeros((len(definitions) + 1, len(columns) + len(position) + 1), np.float32)
+    inputs[:-1, : len(columns)] = np.array([*columns.values()], np.float32).T
+    inputs[:, len(columns) : -1], inputs[-1, -1] = [*position.values()], 1
+    return Evidence(definitions, (*columns, *position, "none of them"), inputs)
 
 
 def _from_other_uses(
     cursor: Surroundings, similar: Similar, definitions: list[Definition]
-) -> Evidence:
+) -> Columns:
     uses = [similar.uses.get(d.name, _NOWHERE) for d in definitions]
     homes = {d.name: d.path for d in definitions}
     votes = dict.fromkeys(homes, 0.0)
     for other, likeness in similar.files:
         for name in homes.keys() & other.tokens.ids.keys():
             votes[name] += likeness**3 * (homes[name] != other.path)
-    files = [cursor.catalog.files_with(d.name) or 1 for d in definitions]
-    return [
-        (7.8, [use.shared for use in uses]),
-        (3.9, [use.echo for use in uses]),
-        (1.3, [math.log1p(vote) for vote in votes.values()]),
-        # A common name scores well above by chance, which this takes back.
-        (-0.4, [math.log(count) for count in files]),
-        (1.0 / len(cursor.catalog.entries), files),
-    ]
+    files = np.array([cursor.catalog.files_with(name) or 1 for name in homes])
+    return {
+        "used after the same words": [use.shared for use in uses],
+        "used after the same tokens": [use.echo for use in uses],
+        "used in similar files": np.log1p([*votes.values()]).tolist(),
+        # A common name scores well above by chance, which these take back.
+        "files with it": np.log(files).tolist(),
+        "share of files with it": (files / len(cursor.catalog.entries)).tolist(),
+    }
 
 
-def _from_position(cursor: Surroundings, definitions: list[Definition]) -> Evidence:
-    source, last = cursor.source, "".join(cursor.tokens[-1:])
-    unused_imports = source.imported - source.tokens.ids.keys()
-    starts_statement = last == "\n" and source.family not in _IMPLICIT_THIS
-    return [
-        (2.9, [d.name in unused_imports for d in definitions]),
-        (0.5, [not d.owner and d.path in cursor.modules for d in definitions]),
-        (0.4, [d.path == source.path for d in definitions]),
-        (-1.2 * (not cursor.receiver), [bool(d.owner) for d in definitions]),
-        (-1.2, [d.kind == "value" for d in definitions]),
-        (
-            1.5 * (last in _BEFORE_A_TYPE) - starts_statement,
-            [d.kind == "type" for d in definitions],
-        ),
-    ]
+def _from_home(cursor: Surroundings, definitions: list[Definition]) -> Columns:
+    source, in_file = cursor.source, cursor.source.tokens.ids
+    unused_imports = source.imported - in_file.keys()
+    just_used = {d.path for word in cursor.nearest_words() if (d := cursor.resolve(word))}
+    return {
+        "imported and unused": [d.name in unused_imports for d in definitions],
+        "elsewhere in this file": [d.name in in_file for d in definitions],
+        "of an imported module": [d.path in cursor.modules for d in definitions],
+        "defined in this file": [d.path == source.path for d in definitions],
+        "defined beside a name nearby": [d.path in just_used for d in definitions],
+        "of a type in this file": [d.owner in in_file for d in definitions],
+        "a member": [bool(d.owner) for d in definitions],
+        "a value": [d.kind == "value" for d in definitions],
+        "a type": [d.kind == "type" for d in definitions],
+    }
 
 
-def _from_spelling(cursor: Surroundings, definitions: list[Definition]) -> Evidence:
-    stems = [word_stems(d.name) for d in definitions]
-    nearby, on_line = word_stems(cursor.prose), word_stems(" ".join(cursor.tokens[-8:]))
-    as_typed = 15 if cursor.typed_is_new else 5 * (len(cursor.typed) >= INITIALS)
-    return [
-        (3.0, [len(own & nearby) / (len(own) + 1) for own in stems]),
-        (3.7, [len(own & on_line) / (len(own) + 1) for own in stems]),
-        (-0.5, [d.name[0] == "_" for d in definitions]),
-        (as_typed, [d.name.startswith(cursor.typed) for d in definitions]),
-    ]
+def _from_spelling(cursor: Surroundings, definitions: list[Definition]) -> Columns:
+    stems, receiver = [word_stems(d.name) for d in definitions], word_stems(cursor.receiver)
+
+    def shared_with(text: str) -> list[float]:
+        words = word_stems(text)
+        return [0 if own.isdisjoint(words) else len(own & words) / (len(own) + 1) for own in stems]
+
+    return {
+        "spelt like the text above": shared_with(cursor.prose),
+        "spelt like the last lines": shared_with(" ".join(cursor.tokens[-24:])),
+        "spelt like the last words": shared_with(" ".join(cursor.tokens[-6:])),
+        "of a type spelt like the receiver": [
+            not receiver.isdisjoint(word_stems(d.owner)) for d in definitions
+        ],
+        "parts": [len(own) / 4 for own in stems],
+        "underscored": [d.name[0] == "_" for d in definitions],
+    }
+
+
+def _from_position(cursor: Surroundings) -> dict[str, float]:
+    last = "".join(cursor.tokens[-1:])
+    return {
+        "after a dot": bool(cursor.receiver),
+        "after self": cursor.receiver in ("self", "this"),
+        "receiver known": bool(cursor.receiver_members()),
+        "before a type": last in _BEFORE_A_TYPE,
+        "before a value": last in _BEFORE_A_VALUE,
+        "after a word": last.isidentifier(),
+        "starts a statement": last == "\n",
+        "implicit this": cursor.source.family in _IMPLICIT_THIS,
+    }
 
 
 def _as_typed(cursor: Surroundings) -> list[str]:

@@ -96,6 +96,8 @@ class Surroundings:
 
     def members_after(self, text: str) -> list[Definition]:
         """`receiver_members` further on, once `text` stands in place of the half-typed word."""
+        if not text:
+            return self.receiver_members()
         return self._members_of(*_receiver(self._nearby_text + text))
 
     def own_members(self) -> list[Definition]:

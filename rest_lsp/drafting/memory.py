@@ -4,26 +4,17 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from rest_lsp import fitted
 from rest_lsp.drafting import evidence
-from rest_lsp.drafting.evidence import CONTEXT, LENGTHS, SOURCES, SUPPORTS, TEXT_HEADS
+from rest_lsp.drafting.evidence import CONTEXT, LENGTHS, SUPPORTS, TEXT_HEADS
 from rest_lsp.drafting.learned import Payoff
 from rest_lsp.engine.backend import TOP_K
 from rest_lsp.engine.tree import Ids
+from rest_lsp.settings import DRAFT_SOURCES
 
 _HISTORY_TOKENS = 16384
 _LEAD_IN = 8
 _RECYCLED_CONTEXTS = 65521
-
-# Log odds before any learning: (at the shortest match, per length bucket, per support bucket).
-# Rounded from what SmolLM2-135M's completions of Flask's functions taught.
-_PRIORS = {
-    evidence.BUFFER: (-0.6, 0.45, 0.5),
-    evidence.REPOSITORY: (-2.0, 0.35, 0.3),
-    evidence.CORPUS: (-1.7, 0.2, 0.6),
-    evidence.HISTORY: (-2.2, 0.45, 0.3),
-    evidence.RECYCLE: (0.0, 0.2, 0.0),
-    evidence.GLIDE: (0.0, -0.1, 0.6),
-}
 
 
 class Text:
@@ -65,7 +56,8 @@ class DraftMemory:
             np.zeros((_RECYCLED_CONTEXTS, TOP_K), np.float32),
         )
         lengths, supports = np.ogrid[:LENGTHS, :SUPPORTS]
-        priors = [_PRIORS[source] for source in range(SOURCES)]
+        # Before any learning: at the shortest match, per length bucket, per support bucket.
+        priors = map(fitted.table("drafts").__getitem__, DRAFT_SOURCES)
         self.log_odds = np.ravel([a + b * lengths + c * supports for a, b, c in priors])
         self.squared_slopes = np.ones_like(self.log_odds)
         self.payoff = Payoff()

@@ -1,48 +1,19 @@
 import argparse
-import json
-import shutil
 import statistics
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+from rest_lsp.completion.healing import Healer
 from rest_lsp.completion.prompt import PromptBuilder
 from rest_lsp.context.repository import RepositoryContext
 from rest_lsp.indexing.workspace import WorkspaceIndex
-from rest_lsp.models.model import Model
-from rest_lsp.models.resolve import open_model
-from rest_lsp.settings import Settings
 from tests.completion.scripted import LAYOUTS, Session, tiny
-from tests.support.models import SMOLLM
 
 SOURCE = Path(argparse.__file__).read_text()
 METHOD = SOURCE.index("    def ", 30_000)
-
-
-@pytest.fixture(scope="module")
-def real_model(request, tmp_path_factory):
-    """A model with a published tokenizer and no weights."""
-
-    @cache
-    def load(name):
-        if name == "smollm":
-            return open_model(Settings(model=SMOLLM), weights=False)
-        family, _, order = name.partition("-")
-        source = request.getfixturevalue("shared_data") / "tokenizers" / family
-        folder = tmp_path_factory.mktemp("model")
-        if family == "qwen":  # published as a vocabulary and merges
-            from transformers import AutoTokenizer
-
-            AutoTokenizer.from_pretrained(source).save_pretrained(folder)
-        else:
-            shutil.copyfile(source / "tokenizer.json", folder / "tokenizer.json")
-        (folder / "config.json").write_text(json.dumps({"bos_token_id": 1}))
-        return Model.load(folder, infill_order=order or "spm")
-
-    return load
 
 
 REAL = ["smollm", "codellama-spm", "codellama-psm", "qwen", "starcoder"]
@@ -73,6 +44,19 @@ def test_a_cursor_at_any_offset_inside_a_word_continues_that_word(real_model, na
             word = b" return" if offset < 10 else b" response"
             (token,) = (token for token in whole if model.tokenizer.pieces[token] == word)
             assert token in result.token_ids
+
+
+def test_a_byte_token_never_stands_in_for_the_token_with_the_same_bytes(real_model):
+    tokenizer = real_model("codellama").tokenizer
+    healer, byte_s, letter_s = Healer(tokenizer), 118, 29879
+    assert tokenizer.pieces[byte_s] == tokenizer.pieces[letter_s] == b"s"
+    for typed in (b"s", b"sx"):  # `sx` is two tokens
+        allowed = healer.allowed(typed, [])
+        assert letter_s in allowed and byte_s not in allowed
+    assert not {byte_s, letter_s} & set(healer.others_than(letter_s, None))
+    # A line break has no other token, and neither has a lone byte of a character.
+    assert list(healer.allowed(b"\n", [])) == [13]
+    assert 0xF0 + 3 in healer.allowed("🎉".encode(), [])
 
 
 @pytest.mark.parametrize("name", REAL)
@@ -250,3 +234,32 @@ def test_a_change_to_another_file_reaches_the_next_prompt(tmp_path):
     text = "def ring_area(inner, outer):\n    pass\n"
     unsaved = replace(project.session.buffer, uri="file:///shapes", path=project.shapes, text=text)
     assert "def ring_area(inner, outer):" in project.prompt(open_buffers=(unsaved,))
+
+
+@pytest.mark.parametrize(
+    ("said", "typed", "survives"),
+    [("␄", "", False), ("circus(1)\n", "", False), ("circus(1)\n", "circ", False),
+     ("circus(1)\n", "circus(", True)],
+)  # fmt: skip
+def test_better_context_drops_what_was_cached_unless_it_is_being_typed(
+    tmp_path, said, typed, survives
+):
+    project = Project(tmp_path)
+    session = project.session.says(said)
+    session.complete()
+    session.before += typed
+    assert session.complete().cached
+    project.context.refresh()
+    session.idle()
+    assert session.complete().cached == survives
+
+
+def test_a_change_to_another_file_drops_what_was_cached_even_with_no_context(tmp_path):
+    project = Project(tmp_path)
+    session = project.session
+    session.settings = replace(session.settings, context_tokens=0)
+    session.complete()
+    assert session.complete().cached
+    project.shapes.write_text("def square_area(side):\n    return side**2\n")
+    project.index.update()
+    assert not session.complete().cached

@@ -224,6 +224,15 @@ class Editor:
         self.wait_for(lambda: number in self._replies)
         return self._replies.pop(number)
 
+    def answered_by(self, number: int, deadline: float) -> bool:
+        """Waits for a reply, at most until `time.monotonic()` reaches the deadline."""
+        with contextlib.suppress(queue.Empty):
+            while number not in self._replies:
+                if not (message := self._inbox.get(timeout=max(deadline - time.monotonic(), 0))):
+                    raise ProtocolError(f"The server ended; unanswered: {self._unanswered}")
+                self._take(message)
+        return number in self._replies
+
     def result(self, number: int) -> Any:
         reply = self.reply(number)
         if "error" in reply:

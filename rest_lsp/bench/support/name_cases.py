@@ -20,7 +20,9 @@ _DEFINING = {"def", "class", "function", "func", "fn"}
 _DEFINING |= {"struct", "interface", "enum", "trait", "type"}
 _LEXER_TAGS_DEFINITIONS = (".java", ".c", ".h", ".cc", ".cpp", ".hpp")
 # `items.append(` is no use of a repository's name, even if some class there has an `append`.
-_STANDARD = {name for kind in (builtins, str, list, dict, set, io.StringIO) for name in dir(kind)}
+STANDARD_NAMES = {
+    name for kind in (builtins, str, list, dict, set, io.StringIO) for name in dir(kind)
+}
 _NOT_CODE = {"", "markdown", "restructuredtext", "json", "yaml", "toml", "ini", "html", "xml"}
 _WORD = re.compile(r"\w+")
 
@@ -34,9 +36,9 @@ class CutFile:
 
 def name_cases(files: Mapping[str, str], *, keep_imports: bool) -> list[CutFile]:
     """Every case in the repository, in a fixed shuffled order."""
-    words = {path: list(_code_words(path, text)) for path, text in files.items()}
+    words = {path: list(code_words(path, text)) for path, text in files.items()}
     defined = {name for found in words.values() for _, name, defines in found if defines}
-    defined = {name for name in defined - _STANDARD if len(name) >= 4 and name[:2] != "__"}
+    defined = {name for name in defined - STANDARD_NAMES if len(name) >= 4 and name[:2] != "__"}
     cases = []
     for path, text in files.items():
         # Imports are blanked, not removed, so that offsets hold.
@@ -60,7 +62,7 @@ def line_cases(files: Mapping[str, str], count: int) -> list[CutFile]:
     places = []
     for path, text in files.items() if count else ():
         body = IMPORT.sub(lambda found: " " * len(found[0]), text)
-        for offset, _, _ in _code_words(path, text):
+        for offset, _, _ in code_words(path, text):
             start, end = text.rfind("\n", 0, offset) + 1, text.find("\n", offset)
             line = body[offset:end].rstrip()
             starts_line = start > 0 and not text[start:offset].strip()
@@ -91,7 +93,7 @@ def without_unused_imports(text: str) -> str:
     return IMPORT.sub(trim, text).replace("\0\n", "").replace("\0", "")
 
 
-def _code_words(path: str, text: str) -> Iterator[tuple[int, str, bool]]:
+def code_words(path: str, text: str) -> Iterator[tuple[int, str, bool]]:
     """Each word outside comments and strings: offset, word, and whether it is defined here."""
     is_code = language_of(path) not in _NOT_CODE
     lexer = find_lexer_class_for_filename(path) if is_code else None

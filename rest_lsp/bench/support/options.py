@@ -51,6 +51,10 @@ Repositories = Annotated[list[Path], Argument(callback=_folders, help="Projects'
 PythonRepositories = Annotated[
     list[Path] | None, Argument(callback=_folders, help="Python projects to cut holes in.")
 ]
+VersionPairs = Annotated[
+    list[str],
+    Argument(metavar="OLD NEW...", help="Two versions of each project: folders or git revisions."),
+]
 HumanEval = Annotated[Path, Argument(callback=_humaneval, help=_HUMANEVAL)]
 HumanEvalFlag = Annotated[Path | None, Option(callback=_humaneval, help=_HUMANEVAL)]
 Count = Annotated[int, Option(min=1, metavar="N", help="The most prompts in a table.")]

@@ -36,6 +36,20 @@ class Key:
     text: str
 
 
+def first_key(text: str) -> str:
+    return next(_KEY.finditer(text))[0]
+
+
+def is_right(suggestion: str, wanted: str) -> bool:
+    """It is how `wanted` starts, and does not stop in the middle of a word."""
+    splits_word = re.fullmatch(r"\w\w", wanted[len(suggestion) - 1 :][:2])
+    return bool(suggestion.strip()) and wanted.startswith(suggestion) and not splits_word
+
+
+def keys_for(text: str) -> int:
+    return len(_KEY.findall(text))
+
+
 def exercises(files: Mapping[str, str], count: int, seed: int) -> list[Exercise]:
     """One function from each of `count` files, found by its indentation in any language."""
     generator = random.Random(seed)
@@ -90,12 +104,15 @@ class Typist:
 
     @property
     def keys_unaided(self) -> int:
-        return len(_KEY.findall(self._body[: self.done]))
+        return keys_for(self._body[: self.done])
+
+    @property
+    def rest(self) -> str:
+        return "" if self._slipped else self._body[self.done :]
 
     def agrees_with(self, suggestion: str) -> str:
         """As much of a suggestion as can be accepted: all of it, some whole lines, or nothing."""
-        rest = "" if self._slipped else self._body[self.done :]
-        while suggestion and not rest.startswith(suggestion):
+        while suggestion and not self.rest.startswith(suggestion):
             suggestion = suggestion.rpartition("\n")[0].rstrip()
         return suggestion
 
@@ -105,7 +122,7 @@ class Typist:
             return Key(1, "")
         text = self.agrees_with(suggestion)
         if len(text.strip()) < _WORTH_ACCEPTING:
-            text = _KEY.findall(self._body[self.done :])[0]
+            text = first_key(self.rest)
             if text.isalpha() and self._random.random() < _SLIP_RATE:
                 self._slipped = True
                 return Key(0, self._random.choice([c for c in "asdfjkl" if c != text]))

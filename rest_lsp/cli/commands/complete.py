@@ -14,7 +14,14 @@ from rest_lsp.errors import UserError
 from rest_lsp.settings import ENGINE_SETTINGS, Settings
 
 PROMPT_SETTINGS = ("layout", "infill_order", "context_tokens", "prefix_tokens", "suffix_tokens")
-OUTPUT_SETTINGS = ("draft", "tree_size", "max_tokens", "time_budget_ms", "min_confidence")
+OUTPUT_SETTINGS = (
+    "draft",
+    "tree_size",
+    "max_tokens",
+    "time_budget_ms",
+    "guidance",
+    "min_confidence",
+)
 
 
 @with_settings(*ENGINE_SETTINGS, *PROMPT_SETTINGS, *OUTPUT_SETTINGS, "daemon")

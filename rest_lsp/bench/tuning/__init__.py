@@ -1,0 +1,1 @@
+"""What `rest-lsp bench fit` learns from, and how. docs/guidance.md has the method."""

@@ -1,0 +1,51 @@
+"""What the decision to show learns from: real output at a typist's keys, and where it was right."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from unittest import mock
+
+import numpy as np
+
+from rest_lsp.bench.support.additions import Addition
+from rest_lsp.bench.support.typist import first_key, is_right
+from rest_lsp.bench.tuning.training import Choice
+from rest_lsp.bench.tuning.workbench import Workbench
+from rest_lsp.completion.cache import SuggestionCache
+from rest_lsp.completion.candidate import Candidate
+from rest_lsp.completion.completer import Completer
+from rest_lsp.completion.fitting import Ending
+from rest_lsp.completion.showing import keys_in
+from rest_lsp.settings import Settings
+
+_FLOOR = 0.07  # below the default, so that both sides of it are seen
+_DEEP_IN_A_WORD = re.compile(r"\w{5}")
+
+
+def decodes(
+    bench: Workbench, completer: Completer, addition: Addition, settings: Settings
+) -> Iterator[tuple[int, Candidate]]:
+    """After each key, but for those that a typist is spared by accepting a word."""
+    settings = replace(settings, min_confidence=_FLOOR, time_budget_ms=0, max_tokens=32)
+    body, done = addition.body, 0
+    with mock.patch.object(SuggestionCache, "find", return_value=None):
+        while done < len(body):
+            bench.ask(completer, addition, done, settings)
+            assert completer.latest
+            yield done, completer.latest
+            word = re.split(r"\W", body[done:])[0]
+            is_deep = _DEEP_IN_A_WORD.fullmatch(body[max(0, done - 3) : done + 2])
+            is_offered = is_deep and completer.latest.text.startswith(word)
+            done += len(word if is_offered else first_key(body[done:]))
+
+
+def end_choices(candidate: Candidate, wanted: str) -> Iterator[Choice]:
+    """Each end that could have been shown, against showing nothing."""
+    text, fit = candidate.text, candidate.fitter.fit
+    cuts = [fit(text[: end.position + 1], Ending.LIMIT) for end in candidate.ends]
+    by_keys = {keys_in(cut, text): cut for cut in (*cuts, candidate.fitting) if cut}
+    for end in candidate.ends:
+        if cut := by_keys.get(end.keys):
+            inputs = np.array([np.zeros(len(end.inputs)), end.inputs], np.float32)
+            right = not cut.erase and is_right(cut.text, wanted)
+            yield Choice(inputs, np.zeros(2, np.float32), int(right))

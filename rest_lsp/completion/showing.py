@@ -1,0 +1,110 @@
+"""How much of the output to show: the end with the best expected saving, or nothing."""
+
+import math
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from rest_lsp import fitted
+from rest_lsp.completion.cursor import Insertion
+from rest_lsp.completion.fitting import Ending, Fitter
+
+# What a wrong suggestion costs in keys, for each unit of `min_confidence`: a glance, and reading.
+_GLANCE, _READING = 40, 2
+_UNIT = re.compile(r"\w+|\S")
+_SURE = 1 - 1e-9
+_DOUBTED = "more is too unlikely to be worth showing"
+INPUTS = ("log odds", "unknown names", "length", "one word", "below the cursor", "constant")
+
+
+class Written(NamedTuple):
+    """One token of the output."""
+
+    start: int  # of its text, in the output
+    confidence: float  # the probability of all before it
+    rivals: Sequence[tuple[str, float]]  # what it and the next likeliest tokens would add
+
+
+class End(NamedTuple):
+    """A place in the output, after a word or a sign."""
+
+    position: int
+    keys: int  # characters up to here, but for white space
+    inputs: tuple[float, ...]
+
+
+def ends_in(
+    text: str, tokens: Sequence[Written], typed: str, is_known: Callable[[str], bool]
+) -> Iterator[End]:
+    """`typed` is the start of the word that `text` continues."""
+    keys = unknown = index = 0
+    for unit in _UNIT.finditer(text):
+        end, word = unit.end(), unit[0] if unit.start() else typed + unit[0]
+        while index + 1 < len(tokens) and tokens[index + 1].start <= end:
+            index += 1
+        start, confidence, rivals = tokens[index]
+        is_word = _is_word(unit[0])
+        confidence = min(confidence * _chance_of(text[start:end], is_word, rivals), _SURE)
+        keys += len(unit[0])
+        unknown += is_word and word.isidentifier() and len(word) > 2 and not is_known(word)
+        odds = math.log(max(confidence, 1e-9) / (1 - confidence))
+        alone = is_word and keys == len(unit[0])
+        yield End(end, keys, (odds, unknown, math.log(keys), alone, "\n" in text[:end], 1))
+
+
+def chances_of(ends: Sequence[End]) -> list[float]:
+    """That the user wants all of the text up to each end."""
+    if not ends:
+        return []
+    odds = np.exp(fitted.scorer("showing", INPUTS)([end.inputs for end in ends]).astype(float))
+    return list(odds / (1 + odds))
+
+
+def least_chance(min_confidence: float) -> float:
+    """Below this, no text is long enough to be worth showing."""
+    reading = _READING * min_confidence
+    return max(min_confidence, reading / (1 + reading))
+
+
+def best_end(
+    text: str, ends: Sequence[End], whole: Insertion, fitter: Fitter, min_confidence: float
+) -> Insertion:
+    """Of `whole`, which is all of `text` that fits, and the shorter suggestions in it."""
+    best, most, cut = Insertion(""), 0.0, whole
+    for end, chance in zip(ends[::-1], chances_of(ends)[::-1], strict=True):
+        cost = min_confidence * (_GLANCE + _READING * end.keys)
+        saving = chance * end.keys - (1 - chance) * cost
+        if saving <= most or chance < min_confidence:
+            continue
+        # The fitter is slow beside all this, so it is asked only about ends that would win.
+        for lookahead in (1, 0):  # which tells it that a word is whole
+            if keys_in(cut, text) > end.keys:
+                cut = fitter.fit(text[: end.position + lookahead], Ending.LIMIT) or Insertion("")
+        if keys_in(cut, text) == end.keys:
+            best, most = cut, saving
+    return best if best is whole else replace(best, reason=_DOUBTED)
+
+
+def keys_in(cut: Insertion, text: str) -> int:
+    """Fitting changes only white space, and what it adds after the model's text."""
+    shown, written = "".join(cut.text.split()), "".join(text.split())
+    differing = (at for at, (a, b) in enumerate(zip(shown, written, strict=False)) if a != b)
+    return next(differing, min(len(shown), len(written)))
+
+
+def _chance_of(part: str, ends_word: bool, rivals: Sequence[tuple[str, float]]) -> float:
+    """That the next token starts with `part`, and does not go on with a word that ends there."""
+    agreeing = sum(
+        probability
+        for added, probability in rivals
+        if added.startswith(part) and not (ends_word and _is_word(added[len(part) :]))
+    )
+    # With nothing asked of them, tokens that are not listed agree as often as those that are.
+    return agreeing if part else agreeing / (sum(probability for _, probability in rivals) or 1)
+
+
+def _is_word(text: str) -> bool:
+    return text[:1].isalnum() or text[:1] == "_"
