@@ -12,7 +12,7 @@ from rest_lsp.cli.terminal import agreed, printable, progress_bars
 from rest_lsp.context.buffer import Buffer
 from rest_lsp.corpus.library import entries
 from rest_lsp.corpus.recipe import format_size
-from rest_lsp.daemon.client import call
+from rest_lsp.daemon.client import connected
 from rest_lsp.daemon.messages import Complete, Location, Sync
 from rest_lsp.errors import UserError
 from rest_lsp.indexing.roots import find_root
@@ -53,8 +53,9 @@ def try_model(settings: Settings) -> None:
     _say("Loading it. The first time, this compiles kernels for your machine.")
     sync = Sync(("untitled:setup",), (Buffer("untitled:setup", None, "python", _SAMPLE),))
     question = Complete(Location("untitled:setup", len(_SAMPLE)))
-    with progress_bars() as progress:
-        result = call(replace(settings, min_confidence=0), question, progress, sync=sync)
+    settings = replace(settings, min_confidence=0)
+    with progress_bars() as progress, connected(settings, progress, sync=sync) as client:
+        result = client.ask(question)
     text = result.suggestions[0].text if result.suggestions else ""
     _say(f"A test suggestion, in {result.prefill_ms + result.decode_ms:.0f} ms:")
     _say("\n".join(f"  {line}" for line in f"{_SAMPLE}«{text}»".split("\n")))

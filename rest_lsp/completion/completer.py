@@ -1,6 +1,7 @@
 """Answers a project's requests. All of it runs on the model's thread, a pass at a time."""
 
 import time
+from collections import deque
 from collections.abc import Generator
 from dataclasses import replace
 from functools import lru_cache, partial
@@ -8,11 +9,12 @@ from math import inf
 
 import numpy as np
 
-from rest_lsp.completion.cache import Suggested
+from rest_lsp.completion.cache import Suggested, carry
 from rest_lsp.completion.candidate import Candidate
 from rest_lsp.completion.cursor import Cursor, Insertion
 from rest_lsp.completion.decoding import Decoder
 from rest_lsp.completion.document_prompt import DocumentPrompt
+from rest_lsp.completion.explanation import Trace, explain
 from rest_lsp.completion.fitting import Fitter
 from rest_lsp.completion.prompt import Prompt, PromptBuilder
 from rest_lsp.completion.request import Request, Result
@@ -32,6 +34,7 @@ from rest_lsp.models.model import Model
 from rest_lsp.settings import Settings
 
 _DOCUMENTS = 32
+_TRACES = 8
 _INVOKED_SUGGESTIONS = 3
 _NEARBY_TEXT = 8000  # characters of each buffer that drafts and votes are taken from
 _NEARBY_BUFFERS = 3  # open files besides this one
@@ -58,6 +61,7 @@ class Completer:
         self._builder = PromptBuilder(model, engine.max_length)
         self._memory = DraftMemory(model.tokenizer.size)
         self._documents: dict[str, DocumentPrompt] = {}  # the most recently used last
+        self._traces: deque[tuple[str, Trace]] = deque(maxlen=_TRACES)  # by URI, the newest first
         self.latest: Candidate | None = None  # the first candidate of the last decode
         encode = self._builder.encode
         self._nearby_tokens = lru_cache(maxsize=16)(lambda text: np.array(encode(text), np.int32))
@@ -96,6 +100,17 @@ class Completer:
                 yield
         document.end_warming(request)
         self._nearby(document, request)
+
+    def explain(self, asked: Request, result: Result, milliseconds: float) -> str:
+        cursor = Cursor.of(asked.with_selection_accepted())
+
+        def led_to_it(trace: Trace) -> bool:
+            if not result.cached:
+                return trace.result is result
+            return carry(trace.suggested.insertion, trace.suggested.cursor, cursor) is not None
+
+        traces = (it for uri, it in self._traces if uri == asked.buffer.uri and led_to_it(it))
+        return explain(self._model, result, next(traces, None), milliseconds)
 
     def forget(self, uri: str) -> None:
         self._documents.pop(uri, None)
@@ -150,8 +165,12 @@ class Completer:
         least = 0.0 if request.invoked or cursor.in_empty_call else settings.min_confidence
         count = _INVOKED_SUGGESTIONS if request.invoked else 1
         candidates = yield from decoder.suggest(fitter, least, count)
-        self.latest, insertions = candidates[0], [it.finish() for it in candidates]
-        document.cache.add(Suggested(cursor, insertions[0], accepted))
+        insertions = [it.finish() for it in candidates]
+        self.latest = first = candidates[0]
+        document.cache.add(suggested := Suggested(cursor, insertions[0], accepted))
+        stages = first.rankings, first.cause, first.fitting, first.ends
+        trace = Trace(suggested, prompt, result, bool(guide), least, *stages)
+        self._traces.appendleft((request.buffer.uri, trace))
         return insertions
 
     def _guide(self, document: DocumentPrompt, request: Request, prompt: Prompt) -> Guide | None:

@@ -3,6 +3,7 @@
 import contextlib
 import logging
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -18,34 +19,40 @@ from rest_lsp.settings import Settings
 PATIENCE_S = 10
 
 
-def call(
+@dataclass(frozen=True)
+class Client:
+    channel: Channel
+    progress: Progress
+
+    def ask(self, question: Question[Answer]) -> Answer:
+        self.channel.send(question)
+        while message := self.channel.receive():
+            match message:
+                case messages.Reply():
+                    if (answer := question.answer_in(message)) is None:
+                        raise UserError(message.error)
+                    return answer
+                case messages.TaskProgress(_, what, done, total):
+                    self.progress(what, done, total)
+                case messages.Notice(text):
+                    logging.getLogger(__name__).warning("%s", text)
+        raise UserError("The daemon ended before it answered. Run the command again.")
+
+
+@contextlib.contextmanager
+def connected(
     settings: Settings,
-    question: Question[Answer],
     progress: Progress,
     root: Path | None = None,
     sync: messages.Sync | None = None,
-) -> Answer:
-    """Loads the model, brings the index of `root` up to date, and then asks one question."""
+) -> Iterator[Client]:
+    """First loads the model, and brings the index of `root` up to date."""
     with contextlib.closing(connect(settings, start=False)) as channel:
         channel.send(messages.Configure(settings, (root,) if root else (), is_editor=False))
         channel.send(sync or messages.Sync(()))
-        _exchange(channel, messages.CatchUp(), progress)
-        return _exchange(channel, question, progress)
-
-
-def _exchange(channel: Channel, question: Question[Answer], progress: Progress) -> Answer:
-    channel.send(question)
-    while message := channel.receive():
-        match message:
-            case messages.Reply():
-                if (answer := question.answer_in(message)) is None:
-                    raise UserError(message.error)
-                return answer
-            case messages.TaskProgress(_, what, done, total):
-                progress(what, done, total)
-            case messages.Notice(text):
-                logging.getLogger(__name__).warning("%s", text)
-    raise UserError("The daemon ended before it answered. Run the command again.")
+        client = Client(channel, progress)
+        client.ask(messages.CatchUp())
+        yield client
 
 
 def describe_daemons() -> list[dict[str, Any]]:

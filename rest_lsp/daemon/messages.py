@@ -90,6 +90,10 @@ class Complete(Question[Result]):
     selected: Selected | None = None
 
 
+class Explain(Question[str]):
+    """About the last `Complete` of this window that was answered."""
+
+
 @dataclass(frozen=True)
 class Imports(Question[TextEdit]):
     """For the edit that imports those of the names that the document uses and lacks."""
@@ -181,7 +185,7 @@ class TaskEnd:
 
 Command = (
     Identify | Statistics | Stop | CatchUp | Configure | Sync | Complete | Imports | Generate
-    | Warm | Cancel | Accepted | NextEdit | Reindex | Release
+    | Warm | Cancel | Accepted | NextEdit | Explain | Reindex | Release
 )  # fmt: skip
 Event = Status | Notice | TaskProgress | TaskEnd
 Message = Command | Reply | Event

@@ -73,6 +73,8 @@ class Service:
                 window.imports(message)
             case messages.NextEdit():
                 window.next_edit(message)
+            case messages.Explain():
+                window.explain(message.id)
             case messages.Generate():
                 window.generate(message)
             case messages.Warm():

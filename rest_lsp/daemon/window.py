@@ -27,6 +27,9 @@ if TYPE_CHECKING:
 # A pass cannot be interrupted, so idle work waits for a pause rather than delay the next key.
 IDLE_DELAY_S = 0.15
 PRIVATE = "This file is secret or excluded"
+NOTHING_ASKED = (
+    "No suggestion has been asked for since the model was loaded. Type, and ask again.\n"
+)
 
 Work = Callable[["Runtime", "Model"], Steps]
 
@@ -44,6 +47,7 @@ class Window:
         self._buffers = Buffers(channel.send)
         self._idle_uri = ""
         self._latest: dict[str, int] = {}  # question ids, by lane
+        self._answered: tuple[Project, Request, Result, float] | None = None
 
     @property
     def folders(self) -> dict[Path, Project]:
@@ -93,9 +97,11 @@ class Window:
 
         def finish(outcome: Result | Exception | None) -> None:
             if isinstance(outcome, Result):
+                milliseconds = (time.monotonic() - received) * 1000
+                self._answered = project, request, outcome, milliseconds
                 self._counts.cache_hits += outcome.cached
                 if loads == self._counts.model_loads:  # a load is no part of the latency
-                    self._counts.latencies_ms.append((time.monotonic() - received) * 1000)
+                    self._counts.latencies_ms.append(milliseconds)
                 if self.is_editor:
                     self._idle(project, request)
             self.reply(message.id, outcome)
@@ -130,6 +136,17 @@ class Window:
 
         self._latest["edit"] = message.id
         self._submit("edit", Priority.COMMAND, find, partial(self.reply, message.id), project)
+
+    def explain(self, question: int) -> None:
+        def tell() -> Steps:
+            yield from ()
+            if not (self._answered and (runtime := self._host.runtime)):
+                return NOTHING_ASKED
+            project, request, result, milliseconds = self._answered
+            completer = runtime.completer(project, self._host.open(self.settings))
+            return completer.explain(request, result, milliseconds)
+
+        self._scheduler.submit(tell, Job(Priority.COMMAND, tell, partial(self.reply, question)))
 
     def generate(self, message: messages.Generate) -> None:
         def generate(runtime: "Runtime", model: "Model") -> Steps:

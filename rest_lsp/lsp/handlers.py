@@ -21,6 +21,7 @@ from rest_lsp.lsp.reporter import Reporter
 from rest_lsp.lsp.session import Session
 
 CURSOR = "rest-lsp/cursor"
+EXPLAIN = "rest-lsp/explain"
 STATISTICS = "rest-lsp/statistics"
 REINDEX = "rest-lsp.reindex"
 MENU_TRIGGERS = [".", "(", ":", ">"]
@@ -69,6 +70,7 @@ class Handlers:
             edits.INLINE_EDIT: self._edits.offer,
             edits.DID_SHOW: self._edits.did_show,
             STATISTICS: self.statistics,
+            EXPLAIN: self.explain,
         }
 
     def initialize(self, params: types.InitializeParams) -> types.InitializeResult:
@@ -176,6 +178,9 @@ class Handlers:
         items = [menu_item(document, it) for it in found if document]
         # Incomplete, so that the next key asks again.
         return types.CompletionList(is_incomplete=True, items=items)
+
+    async def explain(self, _: object) -> dict[str, str]:
+        return {"text": await self._session.explain()}
 
     async def statistics(self, _: object) -> dict[str, Any]:
         return await self._session.statistics()

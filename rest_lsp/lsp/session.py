@@ -46,6 +46,7 @@ class Session:
         self._applied: tuple[Settings | None, list[Path]] = (None, [])
         self._settings_file = settings_file()
         self._settings_written = 0
+        self._last_asked = ""  # a URI
 
     def read_settings(self) -> Settings:
         # Lua has one empty table, which may arrive as a list.
@@ -101,7 +102,7 @@ class Session:
         selected: types.SelectedCompletionInfo | None = None,
     ) -> list[Suggestion]:
         """Suggestions that fit the document as it is when they arrive."""
-        started = time.monotonic()
+        started, self._last_asked = time.monotonic(), params.text_document.uri
         document = self._usable(params.text_document.uri)
         if document is None:
             return []
@@ -164,6 +165,18 @@ class Session:
         if self.settings and self.settings.enabled:
             self._link.connect(afresh=True)
             self._link.send(messages.Reindex())
+
+    async def explain(self) -> str:
+        """What became of the last request, which may never have reached the model."""
+        status, document = self._reporter.status, self.documents.get(self._last_asked)
+        objection = document and self._objection(document)
+        refusal = objection.message if objection else document and document.refusal
+        answer = (
+            None
+            if refusal or status.state != "ready"
+            else await self._link.call(messages.Explain())
+        )
+        return answer or f"The model was not asked.\n  {refusal or status.message}\n"
 
     async def statistics(self) -> dict[str, Any]:
         answer = await self._link.call(messages.Statistics())

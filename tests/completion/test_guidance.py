@@ -1,6 +1,7 @@
 """The project's votes, with scripted and random models. test_real_model.py has a trained one."""
 
 import random
+import re
 from contextlib import closing
 from dataclasses import replace
 
@@ -51,6 +52,15 @@ def test_a_model_in_doubt_is_led_to_the_name_with_any_tokenizer(real_model, tmp_
         editor.before += typed
         shown.append(typed + editor.shown())
     assert shown == [typed + "dy():", wanted]
+
+
+def test_an_explanation_names_the_token_that_was_overruled(tmp_path):
+    editor = session(tmp_path, tiny(), min_confidence=0)
+    editor.says(".reb¿dy():\n␄", ".rebase_in_progress():\n␄")
+    editor.before += ".reb"
+    result = finish(editor.completer.complete(editor.request(), editor.settings))
+    text = editor.completer.explain(editor.request(), result, 1.0)
+    assert re.search(r"What guidance changed\n.*'a\w*' instead of the model's 'd\w*'", text), text
 
 
 def test_a_model_that_is_sure_has_its_way_and_its_logits_stay_on_the_device(tmp_path):

@@ -157,6 +157,7 @@ def test_unloading_frees_the_engine_and_the_drafter(model, editors, tmp_path, mo
     eventually(lambda: not loaded)
 
 
+@pytest.mark.posix
 def test_memory_stays_flat_over_a_soak(model, editors, tmp_path):
     editor = editors([write_project(tmp_path, {})], {"max_tokens": 2, "draft": "history"})
     server = psutil.Process(editor.process.pid)

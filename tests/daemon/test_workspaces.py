@@ -1,5 +1,7 @@
 """Which text reaches the model, the index and the disk."""
 
+import os
+
 import numpy as np
 import pytest
 
@@ -86,9 +88,11 @@ def test_a_secret_reaches_no_prompt_index_cache_or_log(model, editors, tmp_path,
     secret = f"def hunter2(prices):\n    return 'hunter2'\n{CUE}"
     private = {".env": secret, "id_rsa": secret, "vault/library.py": secret, "keys.py": KEY + CUE}
     write_project(tmp_path, {**private, ".rest-lsp-ignore": "vault/\n", "plain.py": "shown = 1\n"})
-    (tmp_path / "link.py").symlink_to(tmp_path / ".env")
+    if os.name == "posix":  # on Windows, making a link takes a privilege
+        (tmp_path / "link.py").symlink_to(tmp_path / ".env")
+        private["link.py"] = secret
     editor = editors([tmp_path])
-    for name, text in {**private, "link.py": secret}.items():
+    for name, text in private.items():
         uri = editor.open(tmp_path / name, text)
         editor.jump(uri, len(text))
         assert editor.complete(uri, len(text), invoked=True) == []
@@ -121,7 +125,7 @@ def test_a_key_pasted_into_a_long_file_silences_it_until_it_is_cut(model, editor
 
 
 def test_lone_files_and_a_home_folder_are_not_crawled(model, editors, tmp_path, home, monkeypatch):
-    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("USERPROFILE" if os.name == "nt" else "HOME", str(tmp_path))
     for name in "one", "two":
         write_project(tmp_path / name, {"library.py": library("saved_total")})
     editor = editors([tmp_path])

@@ -27,14 +27,14 @@ def generate(
     as_json: JsonFlag = False,
 ) -> None:
     """Continue standard input, with no healing, context or stop rules."""
-    from rest_lsp.daemon.client import call
+    from rest_lsp.daemon.client import connected
     from rest_lsp.daemon.messages import Generate
     from rest_lsp.engine.sampling import Sampling
 
     Sampling(temperature, top_p, seed)  # refuses bad values before any input is read
     request = Generate(_read_input(), temperature, top_p, seed, chat)
-    with progress_bars() as progress:
-        result = call(settings, request, progress)
+    with progress_bars() as progress, connected(settings, progress) as client:
+        result = client.ask(request)
     print_result(result, as_json)
 
 
