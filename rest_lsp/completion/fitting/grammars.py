@@ -345,6 +345,7 @@ LANGUAGES: dict[str, Mode] = {
         *_C_COMMENTS,
         _line_comment(r"#(?!\[)"),
         *_PERL_STRINGS,
+        _block(r"(if|foreach|for|while|switch)(?= ?\(.*\) ?: ?(?:\?>|$))", f"end{KEY}"),
         skip=r"\?>(?:(?!<\?).)*",
     ),
     "powershell": _code(

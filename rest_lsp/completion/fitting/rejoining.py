@@ -11,7 +11,7 @@ from collections.abc import Callable
 from rest_lsp.completion.fitting.grammar import Kind
 from rest_lsp.completion.fitting.joining import Site
 from rest_lsp.completion.fitting.scanner import Line
-from rest_lsp.completion.fitting.units import is_balanced, is_unit, unit_ends
+from rest_lsp.completion.fitting.units import is_balanced, is_unit, opens_type_arguments, unit_ends
 
 _TAKES_ANY_OPERAND = re.compile(r"\s*(?:[)\]}>,;:]|/>)|\s+(?:[-+*/%<?|&^]+|[=!<]==?)(?:\s|\Z)")
 # What `.member` and `(arguments)` can follow, whatever the model put after it.
@@ -35,6 +35,7 @@ class Rejoining:
         self._before_comment = not code and not in_comment and rest[:1].isspace()
         self._following = (rest if in_comment or not code else code).strip()
         self._in_tag = site.at_cursor[-1].kind is Kind.TAG and stem[-1:].isspace()
+        self._closes_type = re.match(">(?!>)", rest) and opens_type_arguments(stem)
         # A word or an opener can follow only text that the model itself led into it.
         self._takes_any = bool(
             site.next_closer or self._before_comment or _TAKES_ANY_OPERAND.match(rest)
@@ -102,6 +103,9 @@ class Rejoining:
         if top.kind is Kind.COMMENT and top != self._site.at_cursor[-1]:
             is_prose = _PROSE.match(self._following) is not None
             return is_prose or self._site.mends(line.text[:cut], line.before)
+        added = line.text[start:cut]
+        if self._closes_type and added.count("<") != len(re.findall("(?<![-=])>", added)):
+            return False
         if top.mode.is_code or self._following[0] not in ")]}" or self._site.next_closer:
             return True
         return is_balanced(line, start, cut) or self._awaits_opener(line.text[:cut])

@@ -18,7 +18,7 @@ from rest_lsp.completion.fitting.walk import Block, Ending, Progress, Walk
 _CLAUSES = {"else", "elif", "elsif", "elseif", "except", "finally", "catch"}
 _CLAUSES |= {"rescue", "ensure", "when", "then", "do"}
 _RETRACED = 4  # lines that show a copy of the code below; entries of one kind often share fewer
-_SURELY_WHOLE = re.compile(r".*;|[\s)\]},;]+|.*</[\w.:-]*>")
+_SURELY_WHOLE = re.compile(r"[\s)\]},;]+|.*</[\w.:-]*>")
 
 
 class WalkToLineEnd(Walk):
@@ -46,13 +46,18 @@ class WalkToLineEnd(Walk):
                 return progress
             if not (may_reopen and whole and self._reopens(progress, line)):
                 return self._cut(progress, line, start, closer)
-        if whole or (ending is Ending.LIMIT and _SURELY_WHOLE.fullmatch(line.text)):
+        if whole or (ending is Ending.LIMIT and self._is_surely_whole(line)):
             meant = ending is Ending.MODEL and self.sees_suffix
             taken = self._take_line(progress, line, start, leads_below=meant)
             return taken if taken.kept or taken.is_final else self._phrase(taken, line, start)
         if ending is Ending.LIMIT and not progress.text:
             return self._phrase(progress, line, start)
         return progress
+
+    def _is_surely_whole(self, line: Line) -> bool:
+        if line.text.endswith(";"):
+            return self.cursor.language != "shellscript"  # where `then` or another may follow
+        return _SURELY_WHOLE.fullmatch(line.text) is not None
 
     def _first_unwanted(
         self, progress: Progress, line: Line, start: int, ending: Ending | None
@@ -74,7 +79,8 @@ class WalkToLineEnd(Walk):
 
     def _reopens(self, progress: Progress, line: Line) -> bool:
         site = self.site
-        is_level = len(line.after) == len(site.line.after) or site.mends(line.text, line.before)
+        kinds = [[frame.kind for frame in it.after] for it in (line, site.line)]
+        is_level = kinds[0] == kinds[1] or site.mends(line.text, line.before)
         return (
             is_level and not line.faults and site.is_sound(line.text, line.before, progress.damage)
         )

@@ -20,9 +20,12 @@ _LEADS_ON = re.compile(
     r"|use|var|void|when|while|with|yield|SELECT|FROM|WHERE|JOIN|ON|AND|OR|AS|BY)"
 )
 _LEADS_ON_IN_PROSE = re.compile("(?i)a|an|the|of|to|and|or|in|is|for|with|that|if|by")
-_HALF_A_CLAUSE = re.compile(r"^\s*from [\w.]+\Z|\bfor \w+(?:, \w+)*\Z|\blambda\b[^:]*\Z")
+_HALF_A_CLAUSE = re.compile(
+    r"^\s*from [\w.]+\Z|\bfor \w+(?:, \w+)*\Z|\blambda\b[^:]*\Z|(?:[{(,]|\bdo) *\|[^|]+\Z"
+)
+_NO_PARAMETERS = re.compile(r"(?<![\w)\]>.])\(\)\Z")
 _HALF_A_CHOICE = re.compile(r"(?:[=(,]|\breturn)(?:(?! for ).)* (?:if(?!.* else )|\? (?!.*: ))")
-_OPEN_TYPE_ARGUMENTS = re.compile(r"[\w:]<(?![<= ])(?:[^<>;]|<[^<>]*>)*\Z")
+_OPEN_TYPE_ARGUMENTS = re.compile(r"[\w:]<(?![<= ])(?:[^<>;]|(?<=[-=])>|<[^<>]*>)*\Z")
 _LOOK_BACK = 160  # characters
 
 
@@ -48,7 +51,7 @@ def is_unit(line: Line, start: int, end: int, site: Site) -> bool:
         return False
     closed = any(it.step is Step.CLOSE and it.end == end for it in line.events)
     if not top.mode.is_code:
-        ends_well = closed or not re.match(r"[/:;>]", text[-1])
+        ends_well = closed or not re.match(r"[/:;>']", text[-1])
         leads_on = word and then.startswith(" ") and _LEADS_ON_IN_PROSE.fullmatch(word[0])
         return ends_well and not leads_on and is_balanced(line, start, end)
     if text[-1] == ":":
@@ -59,11 +62,18 @@ def is_unit(line: Line, start: int, end: int, site: Site) -> bool:
         return False  # a third quote may be coming
     if word and not closed and _LEADS_ON.fullmatch(word[0]) and not re.match(r"[,;)\]}]", then):
         return False
+    if then.startswith(" =>") or (then in ("", " ", " =") and _NO_PARAMETERS.search(text)):
+        return False  # a function without its body
     return not (
         _HALF_A_CLAUSE.search(text)
         or _HALF_A_CHOICE.search(text)
-        or _OPEN_TYPE_ARGUMENTS.search(line.text[max(0, start - 1, end - _LOOK_BACK) : end])
+        or opens_type_arguments(line.text[max(0, start - 1) : end])
     )
+
+
+def opens_type_arguments(text: str) -> bool:
+    """The scanner cannot tell these brackets from comparisons, but they have no space before."""
+    return _OPEN_TYPE_ARGUMENTS.search(text[-_LOOK_BACK:]) is not None
 
 
 def is_balanced(line: Line, start: int, end: int) -> bool:
