@@ -14,6 +14,7 @@ from rest_lsp.models.model import Model
 # Broken UTF-8, a byte order mark and control characters other than tab and line feed.
 _NOT_TEXT = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ufeff\ufffd]")
 _CERTAIN = 0.98  # any other choice of such a token is noise
+_FOR_A_BODY = 0.25  # of `min_confidence`
 
 
 class Ranking(NamedTuple):
@@ -53,8 +54,8 @@ class Candidate:
     ) -> None:
         self._model = model
         self.fitter = fitter
-        self._min_confidence = min_confidence
-        self._is_known = is_known
+        self._asked_confidence = min_confidence
+        self._is_known = bool if fitter.in_markup else is_known  # its words are not the project's
         self._decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
         self._untyped = len(typed)  # healed bytes still to come, which the buffer already has
         self._confidence = 1.0  # the probability of the text so far
@@ -83,6 +84,12 @@ class Candidate:
     @property
     def has_whole_line(self) -> bool:
         return "\n" in self.text.lstrip()
+
+    @property
+    def _min_confidence(self) -> float:
+        """Like an empty call, a block that was just opened has to be filled with something."""
+        is_body = "\n" in self.text and self.fitter.heads_empty_block
+        return self._asked_confidence * (_FOR_A_BODY if is_body else 1)
 
     def branch_points(self) -> list[int]:
         """The positions of the first line's tokens, those that were doubted most first.

@@ -41,6 +41,8 @@ def ends_in(
 ) -> Iterator[End]:
     """`typed` is the start of the word that `text` continues."""
     keys = unknown = index = 0
+    # A new name is one guess, however often it comes again. One that the user finished is none.
+    met = set() if _is_word(text) else {typed.lower()}
     for unit in _UNIT.finditer(text):
         end, word = unit.end(), unit[0] if unit.start() else typed + unit[0]
         while index + 1 < len(tokens) and tokens[index + 1].start <= end:
@@ -49,7 +51,9 @@ def ends_in(
         is_word = _is_word(unit[0])
         confidence = min(confidence * _chance_of(text[start:end], is_word, rivals), _SURE)
         keys += len(unit[0])
-        unknown += is_word and word.isidentifier() and len(word) > 2 and not is_known(word)
+        is_name = is_word and word.isidentifier() and len(word) > 2
+        unknown += is_name and word.lower() not in met and not is_known(word)
+        met.add(word.lower())
         odds = math.log(max(confidence, 1e-9) / (1 - confidence))
         alone = is_word and keys == len(unit[0])
         yield End(end, keys, (odds, unknown, math.log(keys), alone, "\n" in text[:end], 1))

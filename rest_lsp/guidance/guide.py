@@ -15,6 +15,7 @@ from rest_lsp.guidance.spelling import Spelling, tokens_of
 from rest_lsp.models.tokenizer import Tokenizer
 
 SURE = 0.97  # the model's probability from which nobody else is asked
+_LIKELY = 0.5
 ANY_OTHER = -2  # the last candidate, which stands for all tokens that are not one
 _BY_PRECEDENT = 4  # candidates from each of the buffer and the repository
 _DRAFTED_NAMES = 8
@@ -59,12 +60,20 @@ class Guide:
 
     def vote(self, output: Sequence[int], odds: Odds) -> tuple[Ids, Floats]:
         """The likeliest next tokens, best first, and the chance that each is the user's."""
-        if odds.probabilities[0] >= SURE:
+        if odds.probabilities[0] >= SURE or self._fills_slot(output, odds):
             return odds.ids, odds.probabilities
         ids, log_probabilities, inputs = self.ballot(output, odds)
         chances = fitted.softmax(log_probabilities + fitted.scorer("tokens", INPUTS)(inputs))
         order = np.argsort(-chances[:-1], kind="stable")
         return ids[order], chances[order].astype(np.float32)
+
+    def _fills_slot(self, output: Sequence[int], odds: Odds) -> bool:
+        """Precedent would put the word of an earlier line where each line has its own."""
+        token = int(odds.ids[0])
+        if odds.probabilities[0] < _LIKELY or not self._tokenizer.decode([token]).strip().isalpha():
+            return False
+        text = np.concatenate([self._text, np.array(output, np.int32)])
+        return ngrams.in_text(text).leave_a_slot(token)
 
     def ballot(self, output: Sequence[int], odds: Odds) -> Ballot:
         """The candidates for the next token, and what speaks for each."""

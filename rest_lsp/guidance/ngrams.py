@@ -11,6 +11,7 @@ from rest_lsp.engine.tree import Floats, Ids
 LONGEST_MATCH = 16
 _MOST_MATCHES = 96
 _NEAR = 200  # a match this many tokens back weighs half as much
+_PATTERN = 3  # tokens in a row that make two places alike
 _BACKWARDS = np.arange(LONGEST_MATCH)
 INPUTS = ("share", "length", "count", "share of longest", "longest")
 
@@ -30,6 +31,11 @@ class Precedents(NamedTuple):
         for token, weight in zip(self.tokens.tolist(), self.weights.tolist(), strict=True):
             totals[token] = totals.get(token, 0) + weight
         return sorted(totals, key=totals.__getitem__, reverse=True)[:count]
+
+    def leave_a_slot(self, token: int) -> bool:
+        """Whether each time another token came here, as in parallel lines, and never this one."""
+        others = self.tokens[self.lengths >= _PATTERN].tolist()
+        return len(set(others)) == len(others) > 1 and token not in others
 
     def describe(self, ids: Ids) -> Floats:
         """INPUTS, for each of `ids`."""

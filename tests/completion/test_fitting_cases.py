@@ -133,9 +133,10 @@ def test_through_the_server_with_a_real_model(smollm, editors, tmp_path):  # noq
             editor.accept(uri, item)
         text = editor.texts[uri]
         is_right = text == marked.replace(CURSOR, wanted)
-        # A guess may leave open the call that the user opened.
-        is_whole = name in GUESSES and any(parses(text + end, "python") for end in ("", ")"))
-        if not (is_right or is_whole):
+        # A guess may be withheld, and may leave open the call that the user opened.
+        is_whole = any(parses(text + end, "python") for end in ("", ")"))
+        is_harmless = name in GUESSES and (is_whole or text == marked.replace(CURSOR, ""))
+        if not (is_right or is_harmless):
             broken[name] = text
         editor.close_document(uri)
     assert broken == {}

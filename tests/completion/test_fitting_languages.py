@@ -237,6 +237,7 @@ def test_an_unknown_language_gets_one_line():
         ("javascript", "f(‸);\n", "() => a);", {"() => a"}),
         ("ruby", "a.map { ‸ }\n", "|b, c| b }", {"|b, c| b"}),
         ("shellscript", "if a; then‸\nfi\n", "\n  b\nelif c; then", {"\n  b"}),
+        ("ruby", "def a‸\n", "(b)\n  c\n  d\nend\n", {"(b)", "(b)\n  c\n  d\nend"}),
         ("lua", "‸\n", "if a then\n  b()\nend\n", {"if a then\n  b()\nend"}),
         ("html", "‸\n", "<p><b>a</b> c</p>\n", {"<p><b>a</b> c</p>"}),
         ("typescript", "a = <B ‸{...e} />;\n", "c={d} />", {"c={d} "}),

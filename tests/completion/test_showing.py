@@ -51,6 +51,12 @@ def test_a_long_name_is_worth_more_risk_than_a_short_one(shown):
     assert shown("x = ", {"get": 0.4}, "\n") == ""
 
 
+def test_a_new_name_is_doubted_once_and_not_if_the_user_finished_it(shown):
+    steps = {"(": 0.8}, "policy, policy, Policy)\n"
+    for before in ("x = get", "x = policy"):
+        assert shown(before, *steps, unknown={"policy", "Policy"}) == "(policy, policy, Policy)"
+
+
 def test_an_unknown_name_has_to_be_likelier_to_be_shown(shown):
     def least_chance(**options):
         chances = (percent / 100 for percent in range(1, 101))

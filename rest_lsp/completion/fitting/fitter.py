@@ -35,6 +35,19 @@ class Fitter:
         breaks_line = output.lstrip(" \t").startswith("\n")
         return (self._walk_after_break if breaks_line else self._walk).fit(output, ending)
 
+    @property
+    def in_markup(self) -> bool:
+        """Whether the cursor is in a tag, or among an element's children."""
+        *outer, top = self._site.at_cursor
+        return bool(outer) and top.kind in (Kind.TAG, Kind.BLOCK) and not top.mode.is_code
+
+    @cached_property
+    def heads_empty_block(self) -> bool:
+        """Whether the cursor ends a line that opens a block of keywords or tags, with no body."""
+        line, below = self._site.line, self._site.below
+        opens = any(it.kind is Kind.BLOCK and it not in line.before for it in line.after)
+        return opens and not self._site.rest and below.next_width <= line.indent
+
     @cached_property
     def _walk(self) -> Walk:
         site, typed = self._site, self.cursor.line_before

@@ -98,6 +98,11 @@ class Site:
         """Whether a suggestion has opened any of these frames."""
         return stack != self.at_cursor[: len(stack)]
 
+    def leaves_own_block_open(self, line: Line) -> bool:
+        """Whether a block that the cursor's line began still lacks its `end` after `line`."""
+        begun = (it for it in line.after if it.kind is Kind.BLOCK and it not in self.stack)
+        return any(it in self.below_with(line.after).damage.unclosed for it in begun)
+
     def below_with(self, stack: Stack) -> Below:
         """The lines below, as they read after a line that leaves `stack` open."""
         if stack not in self._belows:

@@ -121,6 +121,7 @@ class WalkToLineEnd(Walk):
             return progress.stop(Reason.DUPLICATE, "")
         if any(site.opened_since((*it.stack, it.frame)) for it in line.faults):
             return self._phrase(progress, line, start).stop(Reason.UNCLOSED)
+        block = progress.block or self._empty_block(progress, line, start)
         objection: Reason | None = Reason.DUPLICATE if retraced else Reason.UNCLOSED
         if not retraced and self._is_sound(taken, len(taken.lines) - 1):
             if has_words and (item := self.duplicates.first_in(taken.lines)):
@@ -132,6 +133,8 @@ class WalkToLineEnd(Walk):
                     Reason.DUPLICATE, before if is_later else None if item.row else ""
                 )
             objection = self._objection(progress, taken.lines, leads_below)
+            if block and progress.text and site.leaves_own_block_open(line):
+                objection = Reason.UNCLOSED
             if not objection and not leads_below and lacks_comma(line, *neighbours):
                 objection = Reason.UNFINISHED
                 taken = replace(taken, if_last=progress.text + _with_comma(line)[start:])
@@ -140,7 +143,6 @@ class WalkToLineEnd(Walk):
         taken = replace(taken, reason=objection)
         if not taken.kept and not progress.text:
             taken = replace(taken, kept=self._phrase(progress, line, start).kept)
-        block = progress.block or self._empty_block(progress, line, start)
         if not self.may_break_line:
             return taken.stop(Reason.ONE_LINE)
         if block and (line.indent > block.indent or line.opens or len(line.after) > block.depth):
