@@ -1,6 +1,7 @@
 """The `rest-lsp` command."""
 
 import importlib
+import io
 import logging
 import pkgutil
 import sys
@@ -48,6 +49,8 @@ def _fail(message: str) -> NoReturn:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A pipe on Windows would get a code page.
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     notices = logging.StreamHandler()
     notices.setFormatter(logging.Formatter("rest-lsp: %(message)s"))
     logging.getLogger("rest_lsp").addHandler(notices)

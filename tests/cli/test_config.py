@@ -26,6 +26,12 @@ def test_list_says_where_each_value_comes_from(home):
     assert rows["threads"] == ["3", "REST_LSP_THREADS"]
 
 
+def test_output_is_utf8_whatever_the_locale():
+    rest_lsp("config", "set", "model", "/模型/coder")
+    printed = rest_lsp("config", "get", "model", env={"PYTHONIOENCODING": "cp1252"}).stdout
+    assert "/模型/coder" in printed
+
+
 def test_unset_mends_a_file_with_an_unknown_key(home):
     (home / "settings.toml").write_text("max_tokns = 3\nthreads = 2\n")
     rest_lsp("config", "unset", "max_tokns")
