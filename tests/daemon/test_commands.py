@@ -1,6 +1,7 @@
 """`complete` and `generate` with no daemon running."""
 
 import json
+import os
 
 import pytest
 
@@ -21,9 +22,10 @@ def model(tiny_model, monkeypatch, home):
 def test_complete_indexes_the_workspace_first(tiny_model, tmp_path):
     main = "from library import grand_total\nprint(grand_total())\n"
     library = "def grand_total(prices):\n    return sum(prices)\n"
-    write_project(tmp_path, {"a:b.py": main, "library.py": library, "datastore/__init__.py": "1/0"})
+    name = "a:b.py" if os.name == "posix" else "a.py"
+    write_project(tmp_path, {name: main, "library.py": library, "datastore/__init__.py": "1/0"})
 
-    answer = json.loads(rest_lsp("complete", "a:b.py:2:19", "--json", cwd=tmp_path).stdout)
+    answer = json.loads(rest_lsp("complete", f"{name}:2:19", "--json", cwd=tmp_path).stdout)
 
     prompt = Tokenizer.load(tiny_model).decode(answer["prompt_token_ids"])
     assert set(answer) == KEYS and answer["steps"] > 0

@@ -26,7 +26,7 @@ def truncate(segment):
     os.truncate(segment, 0)
 
 
-@pytest.mark.parametrize("damage", [flip_bits, truncate])
+@pytest.mark.parametrize("damage", [flip_bits, pytest.param(truncate, marks=pytest.mark.posix)])
 def test_damage_changes_no_suggestion_and_is_mended(smollm, editors, tmp_path, home, damage):
     settings = {"model": smollm, "time_budget_ms": 0, "draft": "repository", "tree_size": 16}
     settings["max_tokens"] = 20

@@ -75,6 +75,7 @@ def test_a_reload_at_another_precision_is_announced(scripted, editors):
     assert "now runs as scripted, int4" in editor.notifications("window/showMessage")[0]["message"]
 
 
+@pytest.mark.posix  # the emulated Python has no torch
 def test_the_log_keeps_an_errors_text_only_where_it_cannot_be_source(caplog):
     import torch
 

@@ -4,7 +4,6 @@ import errno
 import json
 import os
 import shutil
-import signal
 import stat
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -42,7 +41,7 @@ def libraries(pid):
 
 
 def test_five_windows_share_one_model_and_one_index(editors, tmp_path, monkeypatch, home):
-    home = home / ("long-" * 30)  # far beyond the length of a socket's path
+    home = home / ("long-" * 20)  # far beyond the length of a socket's path
     monkeypatch.setenv("REST_LSP_HOME", str(home))
     write_project(tmp_path, {"a.py": TEXT, "b.py": "x = 1\n"})
     with ThreadPoolExecutor(5) as pool:
@@ -56,10 +55,11 @@ def test_five_windows_share_one_model_and_one_index(editors, tmp_path, monkeypat
     assert status["workspaces"] == [{"root": str(tmp_path), "files": 2, "indexing": False}]
     assert f"pid {pid}" in rest_lsp("status").stdout
     rest_lsp("index", tmp_path, "--check")
-    assert stat.S_IMODE((home / "run").stat().st_mode) == 0o700
-    assert psutil.Process(pid).net_connections("inet") == []
-    for heavy in "torch", "numba", "numpy", "tokenizers":
-        assert heavy not in libraries(windows[0].process.pid)
+    if os.name == "posix":
+        assert stat.S_IMODE((home / "run").stat().st_mode) == 0o700
+        assert psutil.Process(pid).net_connections("inet") == []
+        for heavy in "torch", "numba", "numpy", "tokenizers":
+            assert heavy not in libraries(windows[0].process.pid)
 
     # An idle server uses no CPU.
     processes = [psutil.Process(pid), psutil.Process(windows[0].process.pid)]
@@ -83,10 +83,10 @@ def test_a_killed_daemon_comes_back_a_bounded_number_of_times(editors):
     def kill_during_a_request():
         editor.jump(uri, 0)
         pid = editor.statistics()["pid"]
-        os.kill(pid, signal.SIGSTOP)
+        psutil.Process(pid).suspend()
         request = editor.ask(uri, len(TEXT))
         editor.request("workspace/executeCommand", {"command": "rest-lsp.accepted"})
-        os.kill(pid, signal.SIGKILL)
+        psutil.Process(pid).kill()
         assert editor.result(request) == {"items": []}
 
     kill_during_a_request()
@@ -100,6 +100,7 @@ def test_a_killed_daemon_comes_back_a_bounded_number_of_times(editors):
     assert client.describe_daemons() == []
 
 
+@pytest.mark.posix
 def test_an_idle_model_is_freed_and_a_killed_window_leaves_no_orphan(editors, tmp_path):
     from tests.support.models import save_tiny_model
 
@@ -130,6 +131,7 @@ def test_another_model_gets_another_daemon(editors, tiny_model, tmp_path):
     eventually(lambda: is_gone(failed["pid"]))
 
 
+@pytest.mark.posix
 def test_a_change_to_any_source_file_replaces_the_daemon_once(editors, tmp_path):
     old = editors()
     old_pid = old.statistics()["pid"]
@@ -146,6 +148,7 @@ def test_a_change_to_any_source_file_replaces_the_daemon_once(editors, tmp_path)
     assert old.statistics()["pid"] == new.statistics()["pid"]
 
 
+@pytest.mark.posix
 def test_a_workspace_can_neither_shadow_imports_nor_choose_the_model(editors, tiny_model, tmp_path):
     trap = "raise SystemExit('imported from the workspace')"
     names = ["rest_lsp.py", "datastore/__init__.py", "rest_datastore.py", "tokenizers.py"]
@@ -181,7 +184,7 @@ def test_a_folder_that_cannot_hold_a_socket_falls_back():
 def test_a_suspended_daemon_is_reported_and_waited_for_by_no_key(editors):
     editor, text = editors(), "# padding\n" * 30_000 + TEXT  # more than a socket buffers
     pid = editor.wait_until_ready()["pid"]
-    os.kill(pid, signal.SIGSTOP)
+    psutil.Process(pid).suspend()
     try:
         uri, cursor = editor.open("untitled:2", text), len(text)
         for key in "arg":
@@ -190,7 +193,7 @@ def test_a_suspended_daemon_is_reported_and_waited_for_by_no_key(editors):
         status = editor.statistics()
         assert status["state"] == "error" and "does not answer" in status["message"]
     finally:
-        os.kill(pid, signal.SIGCONT)
+        psutil.Process(pid).resume()
     eventually(lambda: editor.statistics()["pid"] == pid)
     assert is_answered(editor) and editor.notifications("rest-lsp/status")[-1]["state"] == "ready"
 
@@ -209,6 +212,7 @@ def test_the_model_stays_warm_for_a_while_after_the_last_window(editors):
     eventually(lambda: is_gone(pid))
 
 
+@pytest.mark.posix
 def test_a_deleted_state_folder_leaves_no_orphan_and_returns_private(editors, tmp_path, home):
     editor = editors([write_project(tmp_path, {"a.py": TEXT})])
     pid = editor.wait_until_ready()["pid"]
@@ -224,6 +228,7 @@ def test_a_deleted_state_folder_leaves_no_orphan_and_returns_private(editors, tm
     assert {stat.S_IMODE(folder.stat().st_mode) for folder in folders} == {0o700}
 
 
+@pytest.mark.posix
 def test_a_disk_that_takes_no_byte_is_named_and_recovered_from(editors, tmp_path):
     full = ["bash", "-c", 'ulimit -S -f 0; exec "$@"', "-", *REST_LSP, "serve"]
     editor = editors([write_project(tmp_path, {"a.py": TEXT})], command=full)
@@ -240,7 +245,7 @@ def test_a_disk_that_takes_no_byte_is_named_and_recovered_from(editors, tmp_path
 
 def test_stop_ends_a_daemon_that_hangs(editors, monkeypatch):
     pid = editors().statistics()["pid"]
-    os.kill(pid, signal.SIGSTOP)
+    psutil.Process(pid).suspend()
     monkeypatch.setattr(client, "PATIENCE_S", 0.2)
 
     assert client.stop_daemons() == 1

@@ -291,6 +291,7 @@ def test_a_file_that_a_reader_still_maps_is_erased_once_it_lets_go(root, index, 
     assert "hunter2" not in text_on_disk(index.store.folder, index.tokenizer)
 
 
+@pytest.mark.posix  # Windows keeps a watched folder, and so its parent.
 def test_a_workspace_is_followed_after_its_parent_is_deleted_and_restored(tmp_path, tokenizer):
     root = write(tmp_path / "parent" / "project", {"a.py": "1"})
     live = LiveIndex(index := WorkspaceIndex(root, tokenizer))

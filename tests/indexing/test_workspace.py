@@ -245,6 +245,6 @@ def test_a_rename_that_changes_only_the_case_leaves_one_file(root, index):
     index.update()
     renames = {"a.py": "A.py", "src/deep": "src/Deep"}
     for old, new in renames.items():
-        (root / old).rename(root / new)
+        (root / old).rename(root / "between").rename(root / new)  # Wine needs both steps
         index.update([root / old, root / new])
     assert index.paths() == ["A.py", "src/Deep/c.py", "src/b.py"]
