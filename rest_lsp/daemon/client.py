@@ -57,19 +57,29 @@ def connected(
 
 def describe_daemons() -> list[dict[str, Any]]:
     described = []
-    for address, channel in _running():
-        try:
-            if statistics := channel.ask(messages.Statistics(), PATIENCE_S):
-                described.append({**statistics, "log": str(address.log)})
-        except TimeoutError:
-            raise UserError(NO_ANSWER) from None
+    for address in Address.all():
+        if channel := address.connect():
+            try:
+                if statistics := channel.ask(messages.Statistics(), PATIENCE_S):
+                    described.append({**statistics, "log": str(address.log)})
+            except TimeoutError:
+                raise UserError(NO_ANSWER) from None
+            finally:
+                channel.close()
     return described
 
 
 def stop_daemons() -> int:
     """Returns once they are gone, with their number."""
-    stopped = 0
-    for address, channel in _running():
+    return sum(map(_stop, Address.all()))
+
+
+def _stop(address: Address) -> bool:
+    if not (channel := address.connect()):
+        if process := address.process():  # On Windows, one that hangs cannot even be greeted.
+            process.kill()
+        return bool(process)
+    with contextlib.closing(channel):
         try:
             channel.ask(messages.Stop(), PATIENCE_S)
             channel.receive(PATIENCE_S)
@@ -79,12 +89,4 @@ def stop_daemons() -> int:
                 raise UserError(f"{lost} End it by hand.") from None
             process.kill()
             channel.receive()
-        stopped += 1
-    return stopped
-
-
-def _running() -> Iterator[tuple[Address, Channel]]:
-    for address in Address.all():
-        if channel := address.connect():
-            with contextlib.closing(channel):
-                yield address, channel
+    return True
