@@ -91,7 +91,8 @@ _TAG_NAME = r"[A-Za-z][\w.:-]*"
 
 
 def _tag(name: str, head: Mode, children: Mode | str | None, indented: bool = False) -> Construct:
-    content = Construct(Kind.BLOCK, "", rf"</{KEY}\s*>", children, indented=indented)
+    # Formatters move a closer's `>` to the next line, where space would show.
+    content = Construct(Kind.BLOCK, "", rf"</{KEY}\s*(?:>|$)", children, indented=indented)
     opener = rf"<({name})(?![\w.:-])"
     return Construct(Kind.TAG, opener, "/?>", head, content=content if children else None)
 
@@ -130,7 +131,7 @@ def _markup(name: str, *holes: Construct, html: bool = True) -> Mode:
     )
     literal = (_comment("<!--", "-->"), _raw(r"<!\[CDATA\[", r"\]\]>"), _raw(r"<\?", r"\?>"))
     tags = (*(special if html else ()), _tag(_TAG_NAME, head, name))
-    return Mode((*literal, *holes, *tags), is_code=False)
+    return Mode((*literal, *holes, *tags), is_code=False, unfinished=f"</{_TAG_NAME}")
 
 
 def _html() -> Mode:

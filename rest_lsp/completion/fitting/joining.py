@@ -128,6 +128,9 @@ class Site:
 
     def supplies(self, line: Line, closer: Event) -> bool:
         """Whether the buffer has this closer already, or has no use for it."""
+        following = self.next_closer
+        if following and following.frame == closer.frame and closer.frame.kind is Kind.STRING:
+            return True
         without = self.damage_with(line.text[: closer.start], line.before)
         if closer.frame in without.unclosed:
             return False
