@@ -205,7 +205,8 @@ def test_dismiss_then_trigger(suggesting, service):
 def test_next_and_previous_cycle_through_alternatives(nvim):
     nvim.setup()
     nvim.open("import json\nimport os\n")
-    nvim.type("oimport ")
+    wait_for(nvim.status, "REST ready")
+    nvim.type("oimport <M-\\>")  # too unsure to show unasked
     first = wait_for(nvim.ghost)
     nvim.type("<M-]>")
     wait_for(lambda: nvim.ghost() not in ("", first))
@@ -392,6 +393,10 @@ def test_commands_and_health(suggesting, service):
     nvim.type("<Esc>")
     wait_for(nvim.status, "REST ready")
     assert MODEL in nvim.api.command_output("RestLsp")
+
+    nvim.api.command("RestLsp explain")
+    wait_for(lambda: nvim.text().startswith("Suggestion"))
+    assert GREETING_REST in nvim.text().split("\n")[1]
 
     nvim.api.command("RestLsp reindex")
     wait_for(lambda: "re-indexing" in nvim.messages())

@@ -127,8 +127,9 @@ def test_with_the_menu_open_tab_takes_its_item_and_then_the_rest(vscode, service
     wait_for(vscode.line, GREETING_HEAD + GREETING_REST)
 
 
-def start_dedent(vscode, name):
-    vscode.open(name, GUARDS + GUARD_HEAD[:-1])
+def start_dedent(vscode):
+    """Always in one file: a copy in the project would be context, and change the suggestion."""
+    vscode.open("guards.py", GUARDS + GUARD_HEAD[:-1])
     vscode.type_for_suggestion(" ")
     wait_for(vscode.ghost_column, 0)
 
@@ -142,7 +143,7 @@ def start_dedent(vscode, name):
     ],
 )
 def test_a_dedent_is_drawn_and_inserted_at_its_own_depth(vscode, key, taken):
-    start_dedent(vscode, f"dedent{len(key)}.py")
+    start_dedent(vscode)
     vscode.press(key)
     wait_for(lambda: vscode.text().startswith(GUARDS + GUARD_HEAD.rstrip(" ") + taken))
     if key == "Control+ArrowRight":
@@ -152,7 +153,7 @@ def test_a_dedent_is_drawn_and_inserted_at_its_own_depth(vscode, key, taken):
 
 
 def test_a_dedent_that_is_not_accepted_leaves_the_indentation(vscode):
-    start_dedent(vscode, "declined.py")
+    start_dedent(vscode)
     vscode.press("Escape")
     wait_for(vscode.cursor_column, 4)
     vscode.press("Alt+\\")
@@ -230,8 +231,8 @@ def test_a_typed_call_is_offered_its_import_and_the_cursor_stays(vscode, service
 
 
 def test_alternatives(vscode):
-    vscode.open("imports.py", "import json\nimport os\nimport")
-    first = vscode.type_for_suggestion(" ")
+    vscode.open("imports.py", "import json\nimport os\nimport ")
+    first = vscode.ask()  # too unsure to show unasked
     vscode.press("Alt+]")
     wait_for(lambda: vscode.ghost() not in ("", first))
     vscode.press("Alt+[")
@@ -386,6 +387,18 @@ def test_the_status_bar_menu_reindexes_and_shows_statistics_and_the_log(vscode, 
     vscode.press("Control+j")
     choose("Show statistics")
     wait_for(lambda: f'"pid": {service.statistics()["pid"]}' in vscode.text())
+
+
+def test_explain_shows_the_last_request_each_time(vscode):
+    for name, reason in [("explained.py", GREETING_REST), ("explained.pem", "secret")]:
+        vscode.open(name, GREETINGS + GREETING_HEAD)
+        if reason == GREETING_REST:
+            vscode.ask()
+        else:
+            vscode.type(" ")
+        vscode.run("rest-lsp: Explain the Last Suggestion")
+        vscode.page.locator('.monaco-editor.focused[data-uri$="explanation.txt"]').wait_for()
+        wait_for(lambda reason=reason: reason in vscode.text())
 
 
 def test_the_manifest_agrees_with_the_servers_settings():

@@ -147,6 +147,16 @@ class VSCode:
 
         return wait_for(attempt)
 
+    def ask(self):
+        """Like `type_for_suggestion`, with the key that asks."""
+
+        def attempt():
+            self.press("Alt+\\")
+            with suppress(AssertionError):
+                return wait_for(self.ghost, seconds=RETYPE_S)
+
+        return wait_for(attempt)
+
     def type_past_menu(self, character, seconds=None):
         """A letter opens the IntelliSense menu, which has Tab and Escape until it is closed."""
         self.type(character)
