@@ -45,7 +45,7 @@ def fit(
     settings: Settings,
     progress: Progress,
     out: Annotated[Path, Option(file_okay=False, help="The folder to write: rest_lsp/fitted.")],
-    additions: Annotated[int, Option(min=1, help="Prompts to read in each project.")] = 48,
+    additions: Annotated[int, Option(min=1, help="Prompts to read in each project.")] = 40,
     only: Annotated[str, Option(help="The files to remake.")] = ",".join(STAGES),
     cache: Annotated[
         Path | None, Option(file_okay=False, help="Keep the model's outputs here, for next time.")
@@ -108,8 +108,8 @@ class Fitting:
                 bench.model, self.engine, index=bench.index, context=bench.context
             )
             # From the other end of the list, where guidance has not learned the answers.
-            for addition in bench.versions.additions[::-1][: self.count // 8 + 1]:
-                for typed, candidate in decodes(bench, completer, addition, settings):
+            for addition in bench.versions.additions[::-1][: self.count // 12 + 1]:
+                for typed, candidate in decodes(bench, completer, addition, settings, self.cache):
                     choices += end_choices(candidate, addition.body[typed:] + addition.beyond)
         return train(choices, showing.INPUTS, hidden=0, decay=1e-4), len(choices)
 

@@ -57,7 +57,8 @@ class Candidate:
         self._asked_confidence = min_confidence
         self._is_known = bool if fitter.in_markup else is_known  # its words are not the project's
         self._decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
-        self._untyped = len(typed)  # healed bytes still to come, which the buffer already has
+        self.typed = typed  # the healed bytes that the tokens start with, which the buffer has
+        self._untyped = len(typed)  # those still to come
         self._confidence = 1.0  # the probability of the text so far
         self._written: list[Written] = []
         self._first_line_tokens = 0

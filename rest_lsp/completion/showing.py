@@ -13,7 +13,7 @@ from rest_lsp.completion.cursor import Insertion
 from rest_lsp.completion.fitting import Ending, Fitter
 
 # What a wrong suggestion costs in keys, for each unit of `min_confidence`: a glance, and reading.
-_GLANCE, _READING = 40, 2
+_GLANCE, _READING = 10, 2
 _UNIT = re.compile(r"\w+|\S")
 _SURE = 1 - 1e-9
 _DOUBTED = "more is too unlikely to be worth showing"

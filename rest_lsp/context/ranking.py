@@ -23,6 +23,8 @@ _IMPLICIT_THIS = ("cpp", "java", "csharp")  # where a statement may also start w
 _NOWHERE = Place(0, 0, 0, "", 0)
 # Log-odds for a name that starts with the typed letters, and more if nothing in view does.
 _AS_TYPED, _AS_NEWLY_TYPED = 5, 15
+_IN_AN_OPEN_FILE = 1  # not fitted, as releases do not tell which files were open
+_NO_MEMBER = -3  # after a known receiver's dot, where it can come later but not next
 
 Columns = dict[str, Sequence[float]]
 
@@ -40,10 +42,14 @@ class Evidence(NamedTuple):
     columns: tuple[str, ...]
     inputs: NDArray[np.float32]
 
+    def column(self, name: str) -> NDArray[np.float32]:
+        return self.inputs[:-1, self.columns.index(name)]
+
     def log_odds(self) -> NDArray[np.float32]:
         """Of each definition, against none."""
         scores = fitted.scorer("names", self.columns)(self.inputs)
-        return scores[:-1] - scores[-1]
+        prior = _IN_AN_OPEN_FILE * self.column("in an open file")
+        return np.asarray(scores[:-1] - scores[-1] + prior, np.float32)
 
 
 def guess_names(cursor: Surroundings, similar: Similar, open_paths: list[str]) -> list[Guess]:
@@ -51,7 +57,9 @@ def guess_names(cursor: Surroundings, similar: Similar, open_paths: list[str]) -
     evidence = gather(cursor, similar, open_paths)
     boost = _AS_NEWLY_TYPED if cursor.typed_is_new else _AS_TYPED * (len(cursor.typed) >= INITIALS)
     as_typed = np.array([d.name.startswith(cursor.typed) for d in evidence.definitions])
-    probabilities = fitted.softmax(np.append(evidence.log_odds() + boost * as_typed, 0))
+    is_member = np.maximum(evidence.column("a member"), evidence.column("member of the receiver"))
+    bonus = boost * as_typed + _NO_MEMBER * evidence.column("receiver known") * (1 - is_member)
+    probabilities = fitted.softmax(np.append(evidence.log_odds() + bonus, 0))
     guesses = [
         Guess(definition, probability, similar.uses.get(definition.name))
         for definition, probability in zip(
@@ -172,7 +180,7 @@ def _from_position(cursor: Surroundings) -> dict[str, float]:
         "after a dot": bool(cursor.receiver),
         "after self": cursor.receiver in ("self", "this"),
         "receiver known": bool(cursor.receiver_members()),
-        "before a type": last in _BEFORE_A_TYPE,
+        "before a type": last in _BEFORE_A_TYPE and not cursor.receiver,  # C's `->` is a dot
         "before a value": last in _BEFORE_A_VALUE,
         "after a word": last.isidentifier(),
         "starts a statement": last == "\n",

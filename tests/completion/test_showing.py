@@ -47,8 +47,8 @@ def test_doubt_over_what_follows_a_name_counts_only_if_the_name_may_go_on(shown)
 
 
 def test_a_long_name_is_worth_more_risk_than_a_short_one(shown):
-    assert shown("x = ", {"get": 0.4}, "_default_retry_policy\n") == "get_default_retry_policy"
-    assert shown("x = ", {"get": 0.4}, "\n") == ""
+    assert shown("x = ", {"get": 0.25}, "_default_retry_policy\n") == "get_default_retry_policy"
+    assert shown("x = ", {"get": 0.25}, "\n") == ""
 
 
 def test_a_new_name_is_doubted_once_and_not_if_the_user_finished_it(shown):

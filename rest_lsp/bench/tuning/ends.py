@@ -1,28 +1,59 @@
 """What the decision to show learns from: real output at a typist's keys, and where it was right."""
 
+import json
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 from unittest import mock
 
 import numpy as np
 
+from rest_lsp import fitted
 from rest_lsp.bench.support.additions import Addition
 from rest_lsp.bench.support.typist import first_key, is_right
 from rest_lsp.bench.tuning.training import Choice
-from rest_lsp.bench.tuning.workbench import Workbench
+from rest_lsp.bench.tuning.workbench import Workbench, digest
 from rest_lsp.completion.cache import SuggestionCache
-from rest_lsp.completion.candidate import Candidate
+from rest_lsp.completion.candidate import Candidate, Ranking
 from rest_lsp.completion.completer import Completer
-from rest_lsp.completion.fitting import Ending
+from rest_lsp.completion.cursor import Cursor
+from rest_lsp.completion.fitting import Ending, Fitter
+from rest_lsp.completion.request import Request
 from rest_lsp.completion.showing import keys_in
+from rest_lsp.guidance.lexicon import Lexicon
 from rest_lsp.settings import Settings
 
 _FLOOR = 0.07  # below the default, so that both sides of it are seen
+_IN_VIEW = 2500  # characters
 _DEEP_IN_A_WORD = re.compile(r"\w{5}")
 
 
 def decodes(
+    bench: Workbench, completer: Completer, addition: Addition, settings: Settings, cache: Path
+) -> Iterator[tuple[int, Candidate]]:
+    """How much was typed, and the output there. Its tokens are slow to get, so they are kept."""
+    votes = fitted.table("names"), fitted.table("tokens")
+    file = cache / f"{digest(bench.model.name, votes, addition)}.json"
+    if not file.exists():
+        outputs = _outputs(bench, completer, addition, settings)
+        rows = [(done, it.typed.hex(), it.rankings) for done, it in outputs]
+        (partial := file.with_suffix(".partial")).write_text(json.dumps(rows), encoding="utf-8")
+        partial.replace(file)
+    for done, healed, rankings in json.loads(file.read_bytes()):
+        buffer, offset = bench.buffer(addition, addition.body[:done]), len(addition.before) + done
+        fitter = Fitter(Cursor.of(Request(buffer, offset)), sees_suffix=bench.model.layout.infills)
+        view = bench.context.surroundings(buffer, offset, visible_from=max(0, offset - _IN_VIEW))
+        knows = Lexicon(*view, bench.context.lock).knows
+        candidate = Candidate(bench.model, fitter, bytes.fromhex(healed), _FLOOR, knows)
+        for ranking in rankings:
+            if not candidate.insertion:
+                candidate.take(Ranking(*ranking))
+        candidate.finish()
+        yield done, candidate
+
+
+def _outputs(
     bench: Workbench, completer: Completer, addition: Addition, settings: Settings
 ) -> Iterator[tuple[int, Candidate]]:
     """After each key, but for those that a typist is spared by accepting a word."""

@@ -1,6 +1,5 @@
 """The model's odds at each token of the true text. They are slow to get, so they are kept."""
 
-import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rest_lsp.bench.support.additions import Addition
-from rest_lsp.bench.tuning.workbench import Workbench
+from rest_lsp.bench.tuning.workbench import Workbench, digest
 from rest_lsp.engine.backend import MAX_ROWS
 from rest_lsp.engine.engine import Engine
 from rest_lsp.engine.sampling import GREEDY
@@ -33,8 +32,7 @@ class Forced:
 def force(
     bench: Workbench, engine: Engine, addition: Addition, settings: Settings, cache: Path
 ) -> Forced:
-    key = repr((bench.model.name, settings.context_tokens, addition)).encode()
-    file = cache / f"{hashlib.sha256(key).hexdigest()[:24]}.npz"
+    file = cache / f"{digest(bench.model.name, settings.context_tokens, addition)}.npz"
     if not file.exists():
         prompt, start = bench.prompt(addition, settings, engine.max_length)
         text = (addition.before + addition.body)[start:] + (addition.beyond + "\n")[:12]

@@ -1,5 +1,6 @@
 """The old version of a project, indexed in this process, and the samples taken from the new."""
 
+import hashlib
 import random
 from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager
@@ -100,6 +101,11 @@ def workbench(versions: Versions, model: Model) -> Iterator[Workbench]:
         with closing(RepositoryContext(index, model.tokenizer)) as context:
             context.refresh()
             yield Workbench(versions, model, index, context)
+
+
+def digest(*parts: object) -> str:
+    """A name in the cache, for what depends on these."""
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:24]
 
 
 def _finish(passes: Generator[None, None, Result]) -> Result:
