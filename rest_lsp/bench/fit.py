@@ -17,6 +17,7 @@ from rest_lsp.bench.support.additions import Versions
 from rest_lsp.bench.support.options import VersionPairs, benchmark
 from rest_lsp.bench.support.report import Report
 from rest_lsp.bench.support.scratch import scratch_folder
+from rest_lsp.bench.tuning.edit_odds import edit_odds
 from rest_lsp.bench.tuning.ends import decodes, end_choices
 from rest_lsp.bench.tuning.forcing import force
 from rest_lsp.bench.tuning.priors import draft_priors
@@ -27,6 +28,7 @@ from rest_lsp.bench.tuning.workbench import Workbench, workbench
 from rest_lsp.completion import showing
 from rest_lsp.completion.completer import Completer
 from rest_lsp.completion.healing import Healer
+from rest_lsp.edits.judging import Judge
 from rest_lsp.engine.engine import Engine
 from rest_lsp.engine.load import load_engine
 from rest_lsp.errors import UserError
@@ -35,7 +37,7 @@ from rest_lsp.models.resolve import open_model
 from rest_lsp.progress import Progress
 from rest_lsp.settings import ENGINE_SETTINGS, Settings
 
-STAGES = ("names", "tokens", "showing", "drafts")
+STAGES = ("names", "tokens", "showing", "drafts", "edits")
 Fitted = tuple[dict[str, Any], int]  # weights, and how many examples they come from
 
 
@@ -51,7 +53,7 @@ def fit(
         Path | None, Option(file_okay=False, help="Keep the model's outputs here, for next time.")
     ] = None,
 ) -> Report:
-    """Fits the name ranker, guidance, the decision to show, and the first odds of drafts."""
+    """Fits the name ranker, guidance, the decision to show, and the odds of drafts and edits."""
     if not set(only.split(",")) <= set(STAGES):
         raise UserError(f"--only cannot be {only!r}. Use some of {','.join(STAGES)}.")
     projects, model, rows = Versions.read(versions), open_model(settings, progress), []
@@ -116,6 +118,10 @@ class Fitting:
     def drafts(self) -> Fitted:
         count = self.count // 12 + 1
         return draft_priors(self._each("Drafts"), self.benches, self.engine, self.settings, count)
+
+    def edits(self) -> Fitted:
+        projects = (bench.versions for bench in self._each("Edits"))
+        return edit_odds(projects, self.count, Judge(self.benches[0].model, self.engine))
 
     def _each(self, title: str) -> Iterator[Workbench]:
         for done, bench in enumerate(self.benches):

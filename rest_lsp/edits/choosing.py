@@ -1,12 +1,10 @@
 """Offers one edit, the nearest that is likely enough, or none."""
 
-import json
 import math
 from collections.abc import Callable, Generator, Mapping, Sequence
 from dataclasses import replace
-from functools import cache
-from pathlib import Path
 
+from rest_lsp import fitted
 from rest_lsp.context.buffer import Buffer, TextEdit
 from rest_lsp.edits.calls import calls
 from rest_lsp.edits.history import Past
@@ -17,14 +15,12 @@ from rest_lsp.edits.repeats import repeats
 from rest_lsp.indexing.credentials import mask, writes_credential
 
 SOURCES: tuple[Source, ...] = (renames, calls, repeats)
-WEIGHTS_FILE = Path(__file__).with_name("weights.json")
 
 LEAST_ODDS = math.log(0.6 / 0.4)
-MOST_SWAY = 1.5  # how far the model can move the log-odds
 _MOST_JUDGED = 2  # each takes about as long as a suggestion
 _NEAR = 300  # characters that can make a word a credential
 
-Judgement = Callable[[Situation, Proposal], Generator[None, None, float | None]]
+Judgement = Callable[[str, Proposal], Generator[None, None, float | None]]
 
 
 def next_edit(
@@ -38,14 +34,14 @@ def next_edit(
     outline = yield from Outline.read(buffer.text, buffer.language)
     situation = Situation(buffer, cursor, _masked(past, buffer.text), outline)
     proposals = yield from nearest_first(situation, sources)
-    judged = 0
+    judged, sway = 0, fitted.table("edits")["sway"]  # how far the model can move the log-odds
     for proposal in proposals:
         odds = prior_odds(proposal.signs)
         # The model is asked only where its answer could change the outcome.
-        if judge and abs(odds - LEAST_ODDS) < MOST_SWAY and judged < _MOST_JUDGED:
+        if judge and abs(odds - LEAST_ODDS) < sway and judged < _MOST_JUDGED:
             judged += 1
-            if (preference := (yield from judge(situation, proposal))) is not None:
-                odds += sway(preference)
+            if (preference := (yield from judge(buffer.text, proposal))) is not None:
+                odds += sway * leaning(preference)
         if odds >= LEAST_ODDS and not _spreads_credential(proposal.edit, buffer.text):
             return proposal
     return None
@@ -74,12 +70,13 @@ def nearest_first(
 
 def prior_odds(signs: Mapping[str, float]) -> float:
     """The log-odds that the user wants an edit, before the model has seen it."""
-    known = weights()
+    known = fitted.table("edits")["linear"]
     return sum(known.get(name, 0) * value for name, value in signs.items()) if signs else math.inf
 
 
-def sway(preference: float) -> float:
-    return MOST_SWAY * math.tanh(preference / 4)
+def leaning(preference: float) -> float:
+    """From -1 to 1. That a line reads better changed is weak evidence that the user wants it."""
+    return math.tanh(preference / 8)
 
 
 def _masked(past: Past, text: str) -> Past:
@@ -94,8 +91,3 @@ def _masked(past: Past, text: str) -> Past:
 def _spreads_credential(edit: TextEdit, text: str) -> bool:
     before, after = text[max(0, edit.start - _NEAR) : edit.start], text[edit.end : edit.end + _NEAR]
     return writes_credential(before, edit.text, after)
-
-
-@cache
-def weights() -> dict[str, float]:
-    return dict(json.loads(WEIGHTS_FILE.read_bytes()))

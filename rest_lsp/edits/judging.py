@@ -3,7 +3,7 @@
 from collections.abc import Generator
 
 from rest_lsp.edits.history import lines_of
-from rest_lsp.edits.proposal import Proposal, Situation
+from rest_lsp.edits.proposal import Proposal
 from rest_lsp.engine.engine import Engine
 from rest_lsp.models.model import Model
 
@@ -17,18 +17,14 @@ class Judge:
         self._model = model
         self._engine = engine
 
-    def __call__(
-        self, situation: Situation, proposal: Proposal
-    ) -> Generator[None, None, float | None]:
+    def __call__(self, text: str, proposal: Proposal) -> Generator[None, None, float | None]:
         """In log-odds. None if the engine has no room for the question."""
-        prompt, branches = self.question(situation, proposal)
+        prompt, branches = self._question(text, proposal)
         scores = yield from self._engine.score(prompt, branches)
         return scores[1] - scores[0] if scores else None
 
-    def question(
-        self, situation: Situation, proposal: Proposal
-    ) -> tuple[list[int], list[list[int]]]:
-        text, edit, encode = situation.buffer.text, proposal.edit, self._model.tokenizer.encode
+    def _question(self, text: str, proposal: Proposal) -> tuple[list[int], list[list[int]]]:
+        edit, encode = proposal.edit, self._model.tokenizer.encode
         above, below = text[max(0, edit.start - 600) : edit.start], text[edit.end : edit.end + 80]
         old, new = (
             encode(above + middle + below) for middle in (text[edit.start : edit.end], edit.text)

@@ -36,9 +36,9 @@ class Proposal:
     edit: TextEdit
     kind: str
     signs: Mapping[str, float] = field(default_factory=dict)
-    """What speaks for or against it, under the names that `choosing` has weights for.
+    """What speaks for or against it, under the names that `fitted/edits.json` has weights for.
 
-    With none, the code needs this edit, and nothing is weighed.
+    With none, the edit is beyond doubt, and nothing is weighed.
     """
     example: Change | None = None  # the change that it follows, which the model is shown
 

@@ -11,11 +11,16 @@ from rest_lsp.edits.outline import NAME, TOKEN, Outline
 from rest_lsp.edits.proposal import Proposal, Situation
 from rest_lsp.edits.renames import MOST_PLACES, Rename, callee
 from rest_lsp.edits.rewrites import Rewrite
-from rest_lsp.edits.scopes import Name
+from rest_lsp.edits.scopes import Name, lists_parameters
 
 _EXAMPLES = 6  # the latest
 _NEAREST = 40  # places that are looked at closely
 _NEIGHBOURS = 6  # tokens
+_FOR_A_CALL = ("fits their words", "same call")
+_AGAINST = (
+    *("dismissed places", "stale", "skipped", "same line", "other rewrites"),
+    *("other kind of text", "new name out of reach", "parameter or not"),
+)
 
 
 def repeats(situation: Situation) -> Iterator[Proposal]:
@@ -29,9 +34,10 @@ def repeats(situation: Situation) -> Iterator[Proposal]:
         if examples[0].is_rename and Rename(situation, examples).definitions == 1:
             continue
         lesson = _Lesson(situation, examples, edits)
-        for edit in sorted(
+        nearest = sorted(
             edits, key=lambda it: (abs(it.start - situation.cursor), it.start, it.text)
-        )[:_NEAREST]:
+        )
+        for edit in nearest[:_NEAREST]:
             yield lesson.proposal(edit)
 
 
@@ -64,6 +70,7 @@ class _Place:
     row: int
     block: int
     is_import: bool
+    is_parameter: bool
 
     @classmethod
     def at(cls, outline: Outline, start: int, end: int, is_lines: bool) -> "_Place":
@@ -87,6 +94,7 @@ class _Place:
             row,
             headers[1] if headers[1:] else -1,
             outline.is_import(start),
+            opener is not None and lists_parameters(outline, opener),
         )
 
 
@@ -133,6 +141,9 @@ class _Lesson:
             "last dismissed": bool(situation.past.dismissed)
             and situation.past.dismissed[-1] in edits,
             "only place": len(edits) == 1,
+            "share rewritten": _share_rewritten(latest, situation.rewrites),
+            "in use already": math.log1p(max(0, _uses(outline, latest) - len(examples))),
+            "no word changes": not (removed or added),
             "begun in an import": any(it.is_import for it in self._places),
         }
 
@@ -160,6 +171,11 @@ class _Lesson:
             "left": math.log1p(max(lefts)),
             "right": math.log1p(max(rights)),
             "both sides": math.log1p(max(map(min, lefts, rights))),
+            "left shape": math.log1p(max(_alike(here.left, it.left) for it in places)),
+            "right shape": math.log1p(max(_alike(here.right, it.right) for it in places)),
+            "other next token": all(not _alike(here.right, it.right) for it in places),
+            "other last token": all(not _alike(here.left, it.left) for it in places),
+            "parameter or not": all(here.is_parameter != it.is_parameter for it in places),
             "left word": any(map(NAME.match, here.left[: min(max(lefts), 2)])),
             "right word": any(map(NAME.match, here.right[: min(max(rights), 2)])),
             **breaks,
@@ -186,7 +202,10 @@ class _Lesson:
             ),
             "old name undeclared": any(_is_undeclared(it, edit.start) for it in self._removed),
         }
-        return Proposal(edit, "repeat", self._signs | signs, self._examples[closest].change)
+        signs = self._signs | signs
+        # Made in several calls of one function, and nothing speaks against the next call.
+        is_plain = all(signs[it] for it in _FOR_A_CALL) and not any(signs[it] for it in _AGAINST)
+        return Proposal(edit, "repeat", {} if is_plain else signs, self._examples[closest].change)
 
     def _has_siblings(self, edit: TextEdit) -> bool:
         """Whether the line also has what else the latest example's change replaced."""
@@ -203,6 +222,28 @@ def _is_out_of_reach(name: Name, example: int, place: int) -> bool:
 
 def _is_undeclared(name: Name, place: int) -> bool:
     return len(name.places) <= MOST_PLACES and name.scope(place) is None
+
+
+def _share_rewritten(example: Rewrite, rewrites: list[Rewrite]) -> float:
+    """Of the lines that the example's change touched."""
+    size = sum(len(it.was) + it.end - it.start for it in rewrites if it.change == example.change)
+    change = example.change
+    return min(1, size / (len(change.old) + change.end - change.start))
+
+
+def _uses(outline: Outline, example: Rewrite) -> int:
+    """How often the file has what the example wrote."""
+    written = max((swap.new.strip() for swap in example.swaps), key=len)
+    return outline.text.count(written) if len(written) > 2 else 0
+
+
+def _alike(first: list[str], second: list[str]) -> int:
+    """How many tokens both lists start with, if names are told apart only by their case."""
+    shapes = [
+        [("A" if it[0].isupper() else "a") if NAME.match(it) else it for it in tokens]
+        for tokens in (first, second)
+    ]
+    return _shared(shapes)
 
 
 def _shared(neighbours: list[list[str]]) -> int:

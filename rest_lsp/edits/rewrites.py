@@ -124,7 +124,13 @@ def _token_runs(old: list[str], new: list[str]) -> Iterator[tuple[int, int, int,
             runs[-1][1::2] = run[1::2]
         else:
             runs.append(run)
-    yield from ((a, b, c, d) for a, b, c, d in runs)
+    for number, (a, b, c, d) in enumerate(runs):
+        # From `t.Optional[t.List` to `t.List`, what went is `t.Optional[`, not `Optional[t.`.
+        longer, end = (old, b) if c == d else (new, d)
+        has_room = a - 2 >= (runs[number - 1][1] if number else 0)
+        slides = (a == b or c == d) and has_room and old[a - 1] == "."
+        shift = 2 if slides and old[a - 2 : a] == longer[end - 2 : end] else 0
+        yield a - shift, b - shift, c - shift, d - shift
 
 
 def _groups(found: tuple[Difference, ...], old: str, new: str) -> Iterator[list[Difference]]:

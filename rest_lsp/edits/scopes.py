@@ -46,7 +46,7 @@ class Name:
         if outline.prose(at):
             return Role.PROSE
         before, after = self._around(at)
-        if re.search(r"(?<!\.)\.$", before) or outline.text.endswith("->", 0, at):
+        if re.search(r"(?<!\.)\.#?$", before) or outline.text.endswith("->", 0, at):
             return Role.MEMBER
         opener = outline.opener(at)
         bracket = "" if opener is None else outline.text[opener]
@@ -91,7 +91,7 @@ class Name:
     def owner(self, at: int) -> range | None:
         """The class whose own member a place names, as `self.name` and a method's definition do."""
         before, _ = self._around(at)
-        if self._defines_member(at) or re.search(r"\b(?:self|this|cls)(?:\??\.|->)$", before):
+        if self._defines_member(at) or re.search(r"\b(?:self|this|cls)(?:\??\.#?|->)$", before):
             headers = (row for row in self._outline.headers(at) if self._is(_CLASS, row))
             return next(map(self._outline.block, headers), None)
         return None

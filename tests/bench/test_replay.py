@@ -81,12 +81,15 @@ def test_bad_versions_are_refused(pair, tmp_path):
 
 def test_one_command_remakes_every_fitted_file(pair, smollm, tmp_path):
     out = tmp_path / "fitted"
+    for folder, method in zip(pair, ("warn", "warning"), strict=True):
+        write_tree(Path(folder), {"log.py": "".join(f"log.{method}({it})\n" for it in "abc")})
     rest_lsp("bench", "fit", *pair, "--model", smollm, "--out", out)
     assert {file.stem for file in fitted.FOLDER.glob("*.json")} == set(STAGES)
     for stage in STAGES:
         made, shipped = json.loads((out / f"{stage}.json").read_text()), fitted.table(stage)
         assert made != shipped and made.keys() == shipped.keys()
-        assert made.get("linear", {}).keys() == shipped.get("linear", {}).keys()
+        inputs, known = (it.get("linear", {}).keys() for it in (made, shipped))
+        assert inputs <= known if stage == "edits" else inputs == known  # only the signs it saw
 
 
 def test_votes_reports_gains_and_costs(pair, tiny_model, tmp_path):

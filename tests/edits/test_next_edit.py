@@ -1,8 +1,11 @@
 """Repeated changes, calls that lack a parameter, and what the history leaves out."""
 
+import math
+
 import pytest
 
 from rest_lsp.context.buffer import TextEdit
+from rest_lsp.edits import choosing
 from tests.edits.desk import Desk
 
 TOTAL = """
@@ -55,6 +58,26 @@ def test_an_unrelated_change_gets_no_offer():
     desk = Desk("retries = 3\nworkers = 3\nif retries > 3:\n    stop()\n")
     desk.type("retries > «3»", "5")
     assert desk.offer() is None
+
+
+@pytest.mark.parametrize(("preference", "is_offered"), [(20, True), (-20, False), (None, False)])
+def test_the_model_decides_a_doubtful_edit_and_is_not_asked_about_a_sure_one(
+    preference, is_offered, monkeypatch
+):
+    def judge(text, proposal):
+        asked.append(proposal.edit.text)
+        yield
+        return preference
+
+    asked, doubtful = [], choosing.LEAST_ODDS - 0.1
+    monkeypatch.setattr(choosing, "prior_odds", lambda signs: doubtful if signs else math.inf)
+    desk = Desk("log.warn(a)\nlog.warn(b)\n", judge=judge)
+    desk.type("«warn»(a", "warning")
+    assert bool(desk.offer()) == is_offered
+
+    desk = Desk(TOTAL, judge=judge)
+    desk.type("(«items»,", "rows")
+    assert desk.offer() and asked == ["warning"]
 
 
 def test_calls_get_a_new_parameter():

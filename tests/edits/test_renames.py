@@ -21,6 +21,13 @@ CASES = {
         def show(«items»):
             print("no items", f"{‹items›}", cart.items, items=‹items›)
         """,
+    "not a private member of the same name": """typescript
+        class Cart {
+          constructor(«items»: Item[]) {
+            this.#items = ‹items›;
+          }
+        }
+        """,
     "a signature of several lines": """python
         async def total(
             «items»: list[int],

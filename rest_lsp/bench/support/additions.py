@@ -53,14 +53,14 @@ class Versions:
         self.name, self.old, self.new = name, old, new
 
     @classmethod
-    def read(cls, versions: Sequence[str]) -> list["Versions"]:
+    def read(cls, versions: Sequence[str], *, must_add: bool = True) -> list["Versions"]:
         """From the arguments OLD NEW, repeated."""
         if len(versions) % 2:
             raise UserError("Versions come in pairs. Name the old one, then the new one.")
         pairs = []
         for old, new in zip(versions[::2], versions[1::2], strict=True):
             pairs.append(pair := cls(f"{old} → {new}", _read(old), _read(new)))
-            if not pair.additions:
+            if must_add and not pair.additions:
                 raise UserError(f"{new} adds no code to {old}. Name the older version first.")
         return pairs
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from difflib import SequenceMatcher
+from functools import lru_cache
 from itertools import accumulate
 
 from rest_lsp.context.buffer import TextEdit
@@ -10,8 +11,10 @@ from rest_lsp.edits.history import lines_of, same_but_for_layout
 from rest_lsp.edits.outline import NAME, TOKEN
 from rest_lsp.edits.rewrites import differences
 
-_ALIKE = 0.5  # the share of tokens in which an edited line agrees with its old self
-_LONGEST_PAIRED = 60  # lines of a block
+_ALIKE = 0.5  # the share of tokens in which edited lines agree with their old selves
+_LONGEST_PAIRED = 150  # lines of a block
+_LONGEST_WRAPPED = 12  # lines
+_MOVED_TOKENS = 3  # from one hunk to the next, which show that a line was wrapped anew
 
 
 @dataclass(eq=False)
@@ -23,14 +26,14 @@ class Hunk:
 
     def __post_init__(self) -> None:
         old, new = self.text, self.target
-        self.swaps: frozenset[tuple[str, str]] = frozenset()
-        """What the authors replaced with what. Empty if they changed only the layout."""
-        if old.count("\n") == new.count("\n") == 1:
+        self.is_edited = old != new and _likeness(old, new) >= _ALIKE
+        if self.is_edited:
             pairs = [(old[a:b], new[c:d]) for a, b, c, d in differences(old, new)]
         else:
-            pairs = [(old, new)] if NAME.search(old + new) else []
+            pairs = [(old, new)] if old != new and NAME.search(old + new) else []
         pairs = [pair for pair in pairs if not same_but_for_layout(*pair)]
         self.swaps = frozenset((" ".join(a.split()), " ".join(b.split())) for a, b in pairs)
+        """What the authors replaced with what. Empty if they changed only the layout."""
 
 
 class Revision:
@@ -63,7 +66,7 @@ class Revision:
         return finished
 
     def _outcome(self, edit: TextEdit) -> tuple[list[Hunk], str] | None:
-        """An edit is the authors' if it finishes its lines, or makes some of one line's swaps."""
+        """An edit is the authors' if it finishes its lines, or is one step of an edited line."""
         starts = [0, *accumulate(len(hunk.text) for hunk in self.hunks)]
         touched = [
             at
@@ -77,36 +80,36 @@ class Revision:
             if edit.start < start or edit.end > starts[last] or same_but_for_layout(text, target):
                 continue
             edited = text[: edit.start - start] + edit.text + text[edit.end - start :]
-            is_one_line = len(hunks) == 1 and text.count("\n") == target.count("\n") == 1
             if edited.endswith("\n") or not edited:
-                if TOKEN.findall(edited) == TOKEN.findall(target):
+                if _tokens(edited) == _tokens(target):
                     return hunks, edited
-                if is_one_line and set() < _swaps(text, edited) <= _swaps(text, target):
+                if len(hunks) == 1 and hunks[0].is_edited and _is_step(text, edited, target):
                     return hunks, edited
         return None
 
 
-def _swaps(old: str, new: str) -> set[tuple[int, int, str]]:
-    return {(a, b, new[c:d]) for a, b, c, d in differences(old, new)}
+def _is_step(text: str, edited: str, target: str) -> bool:
+    """Whether the authors removed each token that the edit removes, and wrote each that it adds."""
+    step = _distance(text, edited)
+    return step > 0 and step + _distance(edited, target) == _distance(text, target)
 
 
 def _hunks(old: list[str], new: list[str]) -> Iterator[Hunk]:
     for kind, first, last, new_first, new_last in SequenceMatcher(None, old, new).get_opcodes():
         before, after = old[first:last], new[new_first:new_last]
         if kind == "replace" and max(len(before), len(after)) <= _LONGEST_PAIRED:
-            yield from _paired(before, after)
+            yield from _unwrapped(_paired(before, after))
         else:
             yield Hunk("".join(before), "".join(after))
 
 
 def _paired(old: list[str], new: list[str]) -> Iterator[Hunk]:
     """Splits a block at its two most similar lines, and what is above and below them likewise."""
-    before, after = ([TOKEN.findall(line)[:100] for line in lines] for lines in (old, new))
     scores = {
-        (row, other): SequenceMatcher(None, a, b, autojunk=False).ratio()
-        for row, a in enumerate(before)
-        for other, b in enumerate(after)
-        if abs(row - other) <= 5 + abs(len(old) - len(new))
+        (row, other): _likeness(a, b)
+        for row, a in enumerate(old)
+        for other, b in enumerate(new)
+        if abs(row - other) <= 5 + abs(len(old) - len(new)) and NAME.search(a)
     }
 
     def split(rows: range, others: range) -> Iterator[Hunk]:
@@ -121,3 +124,43 @@ def _paired(old: list[str], new: list[str]) -> Iterator[Hunk]:
             yield Hunk("".join(old[it] for it in rows), "".join(new[it] for it in others))
 
     return split(range(len(old)), range(len(new)))
+
+
+def _unwrapped(hunks: Iterator[Hunk]) -> list[Hunk]:
+    """Joins the hunks that are parts of one line in either version."""
+    joined: list[Hunk] = []
+    for hunk in hunks:
+        while joined:
+            last = joined[-1]
+            text, target = last.text + hunk.text, last.target + hunk.target
+            if max(text.count("\n"), target.count("\n")) > _LONGEST_WRAPPED:
+                break
+            apart = _distance(last.text, last.target) + _distance(hunk.text, hunk.target)
+            if apart - _distance(text, target) < 2 * _MOVED_TOKENS:
+                break
+            hunk = Hunk(text, target)
+            joined.pop()
+        joined.append(hunk)
+    return joined
+
+
+def _likeness(old: str, new: str) -> float:
+    return 1 - _distance(old, new) / (len(_tokens(old)) + len(_tokens(new)) or 1)
+
+
+def _distance(old: str, new: str) -> int:
+    """The fewest tokens to remove and add, by the bit-parallel longest common subsequence."""
+    before, after = _tokens(old), _tokens(new)
+    places: dict[str, int] = {}
+    for at, token in enumerate(before):
+        places[token] = places.get(token, 0) | 1 << at
+    unmatched = everywhere = (1 << len(before)) - 1
+    for token in after:
+        matches = unmatched & places.get(token, 0)
+        unmatched = (unmatched + matches | unmatched - matches) & everywhere
+    return 2 * unmatched.bit_count() + len(after) - len(before)
+
+
+@lru_cache(maxsize=1024)
+def _tokens(text: str) -> list[str]:
+    return TOKEN.findall(text)

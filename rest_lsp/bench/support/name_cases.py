@@ -23,7 +23,7 @@ _LEXER_TAGS_DEFINITIONS = (".java", ".c", ".h", ".cc", ".cpp", ".hpp")
 STANDARD_NAMES = {
     name for kind in (builtins, str, list, dict, set, io.StringIO) for name in dir(kind)
 }
-_NOT_CODE = {"", "markdown", "restructuredtext", "json", "yaml", "toml", "ini", "html", "xml"}
+NOT_CODE = {"", "markdown", "restructuredtext", "json", "yaml", "toml", "ini", "html", "xml"}
 _WORD = re.compile(r"\w+")
 
 
@@ -95,7 +95,7 @@ def without_unused_imports(text: str) -> str:
 
 def code_words(path: str, text: str) -> Iterator[tuple[int, str, bool]]:
     """Each word outside comments and strings: offset, word, and whether it is defined here."""
-    is_code = language_of(path) not in _NOT_CODE
+    is_code = language_of(path) not in NOT_CODE
     lexer = find_lexer_class_for_filename(path) if is_code else None
     previous = ""
     for offset, kind, value in lexer().get_tokens_unprocessed(text) if lexer else ():

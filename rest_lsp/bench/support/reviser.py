@@ -1,5 +1,6 @@
 """Plays a user who makes the authors' changes from the top down, and is offered next edits."""
 
+import random
 import time
 from collections import Counter
 from collections.abc import Callable, Generator
@@ -7,11 +8,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
 
+from rest_lsp.bench.support.additions import Versions
 from rest_lsp.bench.support.hunks import Revision
+from rest_lsp.bench.support.name_cases import NOT_CODE
 from rest_lsp.context.buffer import Buffer
 from rest_lsp.edits.history import History, Past
 from rest_lsp.edits.proposal import Proposal
 from rest_lsp.languages import language_of
+
+_LONGEST_FILE = 40_000  # characters; generated files would outweigh the rest
 
 Outcome = TypeVar("Outcome")
 Offering = Callable[[Buffer, int, Past, Revision], Proposal | None]
@@ -22,10 +27,27 @@ class Tally:
     counts: Counter[str] = field(default_factory=Counter)
     offer_ms: list[float] = field(default_factory=list)
 
+    def __add__(self, other: "Tally") -> "Tally":
+        return Tally(self.counts + other.counts, self.offer_ms + other.offer_ms)
 
-def revise(path: str, old: str, new: str, offering: Offering, tally: Tally) -> None:
+
+def changed_files(project: Versions, count: int) -> list[str]:
+    """A fixed sample of the source files that both versions have, and that differ."""
+    paths = [
+        path
+        for path, text in sorted(project.old.items())
+        if project.new.get(path, text) != text
+        and len(text) < _LONGEST_FILE
+        and language_of(path) not in NOT_CODE
+    ]
+    random.Random(0).shuffle(paths)
+    return paths[:count]
+
+
+def revise(project: Versions, path: str, offering: Offering) -> Tally:
     """Takes each offer that the authors made too. After any other, makes their next change."""
-    revision, history, counts = Revision(old, new), History(old), tally.counts
+    old, tally = project.old[path], Tally()
+    revision, history, counts = Revision(old, project.new[path]), History(old), tally.counts
     changes = [hunk for hunk in revision.hunks if hunk.text != hunk.target]
     times = Counter(swap for hunk in changes for swap in hunk.swaps)
     made: set[tuple[str, str]] = set()
@@ -56,6 +78,7 @@ def revise(path: str, old: str, new: str, offering: Offering, tally: Tally) -> N
                     counts.update(["repeated", "found"])
                 made |= finished.swaps
             cursor, is_unrelated = offer.edit.start + len(offer.edit.text), False
+    return tally
 
 
 def run(steps: Generator[None, None, Outcome]) -> Outcome:
