@@ -27,9 +27,9 @@ def truncate(segment):
 
 
 @pytest.mark.parametrize("damage", [flip_bits, pytest.param(truncate, marks=pytest.mark.posix)])
-def test_damage_changes_no_suggestion_and_is_mended(smollm, editors, tmp_path, home, damage):
+def test_damage_changes_no_unguided_text_and_is_mended(smollm, editors, tmp_path, home, damage):
     settings = {"model": smollm, "time_budget_ms": 0, "draft": "repository", "tree_size": 16}
-    settings["max_tokens"] = 20
+    settings |= {"max_tokens": 20, "min_confidence": 0, "guidance": False}
     editor = editors([write_project(tmp_path, {"prices.py": PRICES})], settings)
     editor.wait_until_ready()
 
@@ -51,5 +51,7 @@ def test_damage_changes_no_suggestion_and_is_mended(smollm, editors, tmp_path, h
     assert not is_whole()
     assert suggestion() == before
     assert editor.statistics()["passes"] > counts["passes"], "the answer came from a cache"
+    editor.configure(settings | {"guidance": True})
+    assert suggestion()[0].startswith(" * (1 + order.")
     editor.request("workspace/executeCommand", {"command": "rest-lsp.reindex"})
     eventually(is_whole)

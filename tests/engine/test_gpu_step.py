@@ -121,8 +121,8 @@ def test_codellama_fits_each_card(card, expected):
 def test_the_plan_counts_the_bytes_that_are_allocated():
     backend = meta_backend(CODELLAMA, MemoryPlan(1, 2048))
     model = backend.model
-    linears = [part for layer in model.layers for part in vars(layer).values()] + [model.head]
-    weights = sum(getattr(part, "weight", part).nbytes for part in linears) + model.embedding.nbytes
+    parts = [part for layer in model.layers for part in vars(layer).values() if part is not None]
+    weights = sum(getattr(it, "weight", it).nbytes for it in (*parts, model.head, model.embedding))
     assert weight_bytes(CODELLAMA, 2, False) == pytest.approx(weights, rel=1e-4)
     assert token_bytes(CODELLAMA, 2) == backend.caches[0][..., 0, :].nbytes == 512 * 1024
 

@@ -38,7 +38,10 @@ def drafted_runs(model, engine, count):
 
 
 def test_drafted_tokens_equal_transformers_in_float32(model):
-    engine, reference = load_engine(model, Settings(device="cpu")), reference_model(model.folder)
+    engine, reference = (
+        load_engine(model, Settings(device="cpu", threads=1)),
+        reference_model(model.folder),
+    )
     all_passes = []
     for prompt, tokens, passes in drafted_runs(model, engine, 30):
         assert tokens == reference_tokens(reference, prompt, NEW_TOKENS)
@@ -49,7 +52,7 @@ def test_drafted_tokens_equal_transformers_in_float32(model):
 
 
 def test_drafts_do_not_change_int8_output(model):
-    engine = load_engine(model, Settings(device="cpu", quantize="int8"))
+    engine = load_engine(model, Settings(device="cpu", threads=1, quantize="int8"))
     for prompt, tokens, _ in drafted_runs(model, engine, 12):
         engine.reset()
         assert tokens == generate(engine, prompt, NEW_TOKENS)[0]
@@ -57,7 +60,7 @@ def test_drafts_do_not_change_int8_output(model):
 
 
 def test_the_screened_head_ranks_as_the_whole_one_does(model):
-    engine = load_engine(model, Settings(device="cpu", quantize="int8"))
+    engine = load_engine(model, Settings(device="cpu", threads=1, quantize="int8"))
     tokens = model.tokenizer.encode((SOURCE / "utils.py").read_text(encoding="utf-8")[3000:])
     for start in range(0, 256, 64):
         tree = Tree.chain(tokens[start : start + 64])

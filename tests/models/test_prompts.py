@@ -9,9 +9,8 @@ from rest_lsp.errors import UserError
 from rest_lsp.models.chat import render_chat
 from rest_lsp.models.layout import DEEPSEEK, FORMATS, STARCODER2, Layout, choose_format
 from rest_lsp.models.model import Model
-from rest_lsp.models.resolve import open_model
 from rest_lsp.models.tokenizer import Tokenizer
-from rest_lsp.settings import FIELDS, Settings
+from rest_lsp.settings import FIELDS
 from tests.support.models import CODE, MARKERS_AS_TEXT, stock_qwen, tiny_tokenizer
 
 
@@ -162,9 +161,28 @@ def test_a_poor_choice_of_model_is_said(shared_data, name, said):
     assert notice is None if said is None else said in notice
 
 
-def test_an_instruct_model_is_known_by_its_end_of_turn():
-    model = open_model(Settings(model="HuggingFaceTB/SmolLM2-135M-Instruct"), weights=False)
-    assert "instruct" in Model.load(model.path, "ollama:smollm2:135m").notice
+@pytest.fixture
+def chat_folder(tmp_path):
+    """The files of a model that was tuned on ChatML, without its weights."""
+    tokenizer = tiny_tokenizer(markers=("<|endoftext|>", "<|im_start|>", "<|im_end|>"))
+    tokenizer.save(str(tmp_path / "tokenizer.json"))
+    template = """{% for turn in messages %}
+        {{- '<|im_start|>' + turn.role + '\\n' + turn.content + eos_token }}
+        {% endfor %}
+        {%- if add_generation_prompt %}<|im_start|>assistant
+{% endif %}"""
+    described = {"tokenizer_class": "PreTrainedTokenizerFast", "eos_token": "<|im_end|>"}
+    (tmp_path / "tokenizer_config.json").write_text(
+        json.dumps(described | {"chat_template": template})
+    )
+    config = {"model_type": "llama", "eos_token_id": tokenizer.token_to_id("<|im_end|>")}
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    return tmp_path
+
+
+def test_an_instruct_model_is_known_by_its_end_of_turn(chat_folder):
+    assert "instruct" in Model.load(chat_folder, "ollama:smollm2:135m").notice
+    assert "instruct" not in Model.load(chat_folder, "ollama:smollm2:135m-base").notice
 
 
 def test_other_models_read_left_to_right():
@@ -176,10 +194,10 @@ def test_half_a_surrogate_pair_is_encoded():
     assert tokenizer.decode(tokenizer.encode("a\ud83d")) == "a\ufffd"
 
 
-def test_chat_matches_transformers_and_keeps_typed_markers_as_text():
+def test_chat_matches_transformers_and_keeps_typed_markers_as_text(chat_folder):
     from transformers import AutoTokenizer
 
-    model = open_model(Settings(model="HuggingFaceTB/SmolLM2-135M-Instruct"), weights=False)
+    model = Model.load(chat_folder)
     messages = [{"role": "user", "content": "Write a loop."}]
     expected = AutoTokenizer.from_pretrained(model.folder).apply_chat_template(
         messages, add_generation_prompt=True, return_dict=False

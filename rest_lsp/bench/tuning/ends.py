@@ -61,12 +61,13 @@ def _outputs(
     body, done = addition.body, 0
     with mock.patch.object(SuggestionCache, "find", return_value=None):
         while done < len(body):
-            bench.ask(completer, addition, done, settings)
-            assert completer.latest
-            yield done, completer.latest
+            steps = bench.ask(completer, addition, done, settings).steps
+            latest = completer.latest if steps else None  # an empty prompt gets no decode
+            if latest:
+                yield done, latest
             word = re.split(r"\W", body[done:])[0]
             is_deep = _DEEP_IN_A_WORD.fullmatch(body[max(0, done - 3) : done + 2])
-            is_offered = is_deep and completer.latest.text.startswith(word)
+            is_offered = is_deep and latest and latest.text.startswith(word)
             done += len(word if is_offered else first_key(body[done:]))
 
 

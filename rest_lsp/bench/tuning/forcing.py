@@ -37,6 +37,8 @@ def force(
         prompt, start = bench.prompt(addition, settings, engine.max_length)
         text = (addition.before + addition.body)[start:] + (addition.beyond + "\n")[:12]
         tokens = bench.model.tokenizer.encode(text)[:-1]  # the last may be cut short
+        if not prompt:  # at the start of a file, nothing predicts the first token
+            return Forced(start, [], np.zeros((0, 0), np.uint8))
         rows = _rows(engine, prompt, tokens)
         np.savez(partial := file.with_suffix(".partial.npz"), start=start, tokens=tokens, rows=rows)
         partial.replace(file)
