@@ -17,10 +17,10 @@ class Needs(NamedTuple):
 
 
 MODELS = {
-    "codellama/CodeLlama-7b-hf": Needs(6.74e9, 14.2, 5.6),
-    "Qwen/Qwen2.5-Coder-1.5B": Needs(1.54e9, 3.6, 1.9),
-    "Qwen/Qwen2.5-Coder-0.5B": Needs(0.49e9, 1.6, 1.1),
-    "HuggingFaceTB/SmolLM2-360M": Needs(0.36e9, 1.4, 1.0),
+    "codellama/CodeLlama-7b-hf": Needs(6.74e9, 14.2, 6.4),
+    "Qwen/Qwen2.5-Coder-1.5B": Needs(1.54e9, 3.6, 2.1),
+    "Qwen/Qwen2.5-Coder-0.5B": Needs(0.49e9, 1.6, 1.2),
+    "HuggingFaceTB/SmolLM2-360M": Needs(0.36e9, 1.4, 1.1),
     "HuggingFaceTB/SmolLM2-135M": Needs(0.13e9, 1.0, 0.8),
 }
 BY_SIZE = tuple(MODELS)

@@ -102,8 +102,8 @@ def test_tracing_would_notice_a_sync(backend, peek):
 @pytest.mark.parametrize(
     ("card", "expected"),
     [
-        (8, MemoryPlan(slots=1, max_length=4096, four_bit=True)),
-        (12, MemoryPlan(slots=3, max_length=4096, four_bit=True)),
+        (8, MemoryPlan(slots=1, max_length=3387, four_bit=True)),
+        (12, MemoryPlan(slots=2, max_length=4096, four_bit=True)),
         (16, MemoryPlan(slots=1, max_length=3735)),
         (24, MemoryPlan(slots=4, max_length=4096)),
         (80, MemoryPlan(slots=4, max_length=8425)),
@@ -127,10 +127,16 @@ def test_the_plan_counts_the_bytes_that_are_allocated():
     assert token_bytes(CODELLAMA, 2) == backend.caches[0][..., 0, :].nbytes == 512 * 1024
 
 
+def test_the_plan_covers_what_four_bit_weights_took_on_a_real_card():
+    taken_on_an_h200 = 7362 * 2**20  # with one slot of 4,096 tokens
+    caches = 4096 * token_bytes(CODELLAMA, 2)
+    assert weight_bytes(CODELLAMA, 2, True) + caches + WORKSPACE_BYTES >= taken_on_an_h200
+
+
 def test_a_model_that_does_not_fit_is_refused_with_the_way_out():
     with pytest.raises(UserError, match=r"needs 14.2 GiB.* 11.0 GiB free.*quantize to int4"):
         plan_memory(CODELLAMA, 2, 11 * GIB, "none")
-    with pytest.raises(UserError, match=r"needs 5.5 GiB.*smaller model\.$"):
+    with pytest.raises(UserError, match=r"needs 6.3 GiB.*smaller model\.$"):
         plan_memory(CODELLAMA, 2, 4 * GIB, "auto")
 
 

@@ -63,7 +63,7 @@ def processor(monkeypatch):
     [
         (4, False, "0.5B"),
         (8, False, "1.5B"),
-        (8, True, "7b"),
+        (8, True, "1.5B"),
         (12, False, "1.5B"),
         (12, True, "7b"),
         (16, False, "1.5B"),
@@ -77,7 +77,12 @@ def test_a_card_with_2_gb_in_use(card, gb, int4, expected):
     names, remarks = auto.candidates(Settings())
     assert expected in names[0]
     assert (f"Using {names[0]}" in " ".join(remarks)) == (expected != "7b")
-    assert ("'int4' extra" in " ".join(remarks)) == (expected == "1.5B")
+    assert ("'int4' extra" in " ".join(remarks)) == (expected == "1.5B" and gb > 8)
+
+
+def test_an_8_gb_card_with_1_gb_in_use_holds_the_largest_model(card):
+    card(8, used_gib=1)
+    assert auto.candidates(Settings()) == (auto.BY_SIZE, ())
 
 
 def test_the_choice_stays_when_the_card_fills(card):

@@ -6,9 +6,12 @@ from rest_lsp.engine.shape import Shape
 from rest_lsp.errors import UserError
 
 GIB = 2**30
-# Activations of a prompt chunk, logits, one dequantized matrix, graphs and cuBLAS's scratch space.
+# Activations of a prompt chunk, logits, graphs and cuBLAS's scratch space.
 WORKSPACE_BYTES = 640 * 2**20
 FOUR_BIT_BYTES = 0.5 + 4 / 64  # a float32 scale for every 64 weights
+# Loading and multiplying 4-bit weights takes whole matrices in 16 bits, and torch's allocator keeps
+# their blocks, for graphs and for plain passes apart. An H200 held just over four of the largest.
+_UNPACKED_MATRICES = 5
 
 _LEAST_LENGTH = 2048  # the default prompt and answer
 _AMPLE_LENGTH = 4096
@@ -29,8 +32,10 @@ def layer_weights(shape: Shape) -> int:
 
 
 def weight_bytes(shape: Shape, item_bytes: int, four_bit: bool) -> int:
-    """The embedding and the output head are never quantized."""
+    """With the room to unpack them. The embedding and the output head are never quantized."""
     layers = layer_weights(shape) * (FOUR_BIT_BYTES if four_bit else item_bytes)
+    if four_bit:
+        layers += _UNPACKED_MATRICES * 2 * shape.intermediate * shape.hidden * item_bytes
     ends = shape.vocab * shape.hidden * (1 if shape.tied_head else 2)
     return int(layers) + ends * item_bytes
 
