@@ -13,6 +13,7 @@ import pytest
 
 from rest_lsp.indexing import live as live_module
 from rest_lsp.indexing import watching
+from rest_lsp.indexing.backoff import Backoff
 from rest_lsp.indexing.live import LiveIndex
 from rest_lsp.indexing.workspace import WorkspaceIndex
 from tests.support.workspaces import git, indexed_texts, text_on_disk, wait_until, write
@@ -54,6 +55,7 @@ def watched_inodes():
     return {int(line.split()[2][4:], 16) for line in lines if line.startswith("inotify")}
 
 
+@pytest.mark.posix  # Wine often reports nothing from inside a folder that was moved.
 @pytest.mark.parametrize("watcher", ["this platform's", "whole tree"])
 def test_every_kind_of_change_is_followed(root, index, live, notices, watcher, monkeypatch):
     if watcher == "whole tree":
@@ -269,7 +271,9 @@ def test_segments_descriptors_and_objects_stay_flat_over_many_edits(root, index,
     assert len(list(index.store.folder.iterdir())) < 12
 
 
-def test_a_file_that_keeps_changing_waits_and_holds_up_no_other(root, index, live):
+def test_a_file_that_keeps_changing_waits_and_holds_up_no_other(root, index, request):
+    live = LiveIndex(index, backoff=Backoff(burst_s=5))  # so a slow machine ends within the wait
+    request.addfinalizer(live.stop)
     start(live)
     for number in range(4):
         write(root, {"busy.txt": "1 2\n" * 120_000 + str(number), "a.py": str(number)})

@@ -15,6 +15,8 @@ from tests.support.commands import rest_lsp
 from tests.support.models import save_tiny_model
 from tests.support.service import texts
 
+pytestmark = pytest.mark.posix  # Teaching takes torch, which the Python under Wine lacks.
+
 BOS, NEWLINE, PRE, SUF, MID, EOT = 1, 13, 32007, 32008, 32009, 32010
 
 # The first two differ only after the cursor, so a model that cannot see the suffix fails.
