@@ -85,7 +85,7 @@ class LlamaServer:
     def infill(
         self, before: str, below: str, files: Sequence[tuple[str, str]], max_tokens: int
     ) -> dict[str, Any]:
-        """As llama.vim asks: the cursor's line follows the middle marker, unless it is blank."""
+        """As llama.vim asks: the cursor's line is the `prompt`, unless it is blank."""
         above, newline, line = before.rpartition("\n")
         body = {
             "input_prefix": above + newline,
