@@ -1,3 +1,3 @@
 """Local inline code completion with retrieval-based speculative decoding."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
