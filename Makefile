@@ -2,7 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 DEMO_MODEL ?= HuggingFaceTB/SmolLM2-135M
 # A file's tests share costly fixtures, so each file stays in one process.
-PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
+PARALLEL := --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
+PYTEST := $(BIN)/pytest $(PARALLEL)
 WINDOWS_TESTS ?= tests/datastore tests/indexing tests/daemon tests/lsp
 
 # The tests start hundreds of processes, and each would compile the package again.
@@ -22,11 +23,8 @@ quick: .venv/installed-dev
 gpu-check: .venv/installed-dev
 	$(BIN)/python -m tests.gpu_check
 
-# Under Wine. The kernels come first, or a test's deadline would have to cover compiling them.
 windows-check: .venv/installed-dev
-	.ci/emulated-python windows -c ''
-	echo model drafts | xargs -n 1 -P 2 .ci/emulated-python windows -m tests.support.kernels
-	.ci/emulated-python windows -m pytest -m 'not posix' $(WINDOWS_TESTS)
+	.ci/emulated-python windows -m pytest $(PARALLEL) -m 'not posix' $(WINDOWS_TESTS)
 
 # Under QEMU, where compiling the whole pass would take many minutes more.
 arm-check: .venv/installed-dev
