@@ -1,6 +1,5 @@
 """The names that could be written at a position, in lists that can be searched by their starts."""
 
-import heapq
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Mapping
@@ -37,7 +36,7 @@ class Names:
         """The heaviest names that go on from `start`."""
         first = bisect_left(self._sorted, start + "\0")
         names = self._sorted[first : bisect_left(self._sorted, start + _LAST, first)]
-        return heapq.nlargest(count, names, key=self.weights.__getitem__)
+        return sorted(names, key=self.weights.__getitem__, reverse=True)[:count]
 
 
 _NO_NAMES = Names({})
@@ -81,7 +80,7 @@ class Lexicon:
 
     @cached_property
     def _in_buffer(self) -> Names:
-        return _in_buffer(self._cursor.source, self._cursor.prose)
+        return Names(_far_in_file(self._cursor.source) | Counter(WORD.findall(self._cursor.prose)))
 
     def _members_after(self, since: str) -> Names:
         if since and not since.endswith((".", "->", "::")):
@@ -103,7 +102,7 @@ class Lexicon:
         return self._project[start]
 
 
-@lru_cache(maxsize=1)  # the keys of one word ask for the same
-def _in_buffer(source: Source, nearby: str) -> Names:
-    weights = dict.fromkeys(source.imported | source.tokens.ids.keys(), _FAR_IN_FILE)
-    return Names(weights | Counter(WORD.findall(nearby)))
+@lru_cache(maxsize=1)  # the keys of one line ask for the same
+def _far_in_file(source: Source) -> dict[str, float]:
+    """In order already, which leaves `Names` little to sort."""
+    return dict.fromkeys(sorted(source.imported | source.tokens.ids.keys()), _FAR_IN_FILE)
