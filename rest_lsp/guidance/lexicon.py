@@ -36,6 +36,7 @@ class Names:
         """The heaviest names that go on from `start`."""
         first = bisect_left(self._sorted, start + "\0")
         names = self._sorted[first : bisect_left(self._sorted, start + _LAST, first)]
+        # Faster than heapq.nlargest, up to a few hundred names.
         return sorted(names, key=self.weights.__getitem__, reverse=True)[:count]
 
 
