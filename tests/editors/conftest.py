@@ -1,8 +1,16 @@
+import json
 import subprocess
 
 import pytest
 
-from tests.editors.service import Service, find_tool
+from tests.editors.samples import GREETINGS, LIBRARY
+from tests.editors.service import Service, find_tool, wait_for
+
+WORKSPACE_SETTINGS = {
+    "rest-lsp.path": "/the/workspace/chose/this",
+    "rest-lsp.model": "the-workspace/chose-this",
+    "rest-lsp.max_tokens": 100,
+}
 
 
 def require_tool(name):
@@ -52,3 +60,33 @@ def nvim(nvim_program, service, tmp_path_factory):
         assert "stack traceback" not in editor.messages()
     finally:
         editor.close()
+
+
+@pytest.fixture
+def suggesting(nvim):
+    nvim.setup()
+    nvim.open(GREETINGS)
+    nvim.start_greeting()
+    return nvim
+
+
+@pytest.fixture(scope="module")
+def window(vscode_programs, shared_service, tmp_path_factory):
+    """One window for each file of tests, on a workspace that tries to choose program and model."""
+    from tests.editors.vscode import start_vscode
+
+    folder = tmp_path_factory.mktemp("vscode")
+    settings = folder / "project" / ".vscode" / "settings.json"
+    settings.parent.mkdir(parents=True)
+    settings.write_text(json.dumps(WORKSPACE_SETTINGS))
+    (folder / "project" / "money.py").write_text(LIBRARY)
+    with start_vscode(*vscode_programs, folder, shared_service.environment) as editor:
+        yield editor
+
+
+@pytest.fixture
+def vscode(window, service):
+    wait_for(lambda: "ready" in window.status())
+    yield window
+    window.configure()
+    window.run("View: Revert and Close Editor")

@@ -4,6 +4,7 @@ import subprocess
 
 import pynvim
 
+from tests.editors.samples import GREETING_HEAD, GREETING_REST
 from tests.editors.service import REPOSITORY, wait_for
 
 LOAD_FROM_CHECKOUT = f"vim.opt.runtimepath:append([[{REPOSITORY}]])"
@@ -75,6 +76,10 @@ class Neovim:
 
     def type(self, keys):
         self.api.input(keys)
+
+    def start_greeting(self):
+        self.type("Go" + GREETING_HEAD)
+        wait_for(self.ghost, GREETING_REST)
 
     def ghost(self):
         return self.lua(GHOST_TEXT)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import psutil
 
+from tests.editors.samples import GREETING_HEAD, GREETING_REST, GREETINGS
 from tests.editors.service import DEADLINE_S, REPOSITORY, wait_for
 
 VSIX = REPOSITORY / "editors" / "vscode" / "rest-lsp.vsix"
@@ -184,6 +185,12 @@ class VSCode:
 
     def press(self, key):
         self.page.keyboard.press(key)
+
+    def start_greeting(self, name):
+        path = self.open(name, GREETINGS + GREETING_HEAD[:-1])
+        self.type_for_suggestion(GREETING_HEAD[-1])
+        wait_for(self.ghost, GREETING_REST)
+        return path
 
     def ghost(self):
         return self._editor.evaluate(READ_LINES, True)
