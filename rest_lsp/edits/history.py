@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from difflib import SequenceMatcher
+from itertools import count
 
 from rest_lsp.context.buffer import TextEdit
+from rest_lsp.edits.fingerprint import Fingerprint
 
 MAX_CHARACTERS = 500_000  # a longer document has no history, and so no next edits
 _CHANGES = 64
@@ -15,6 +17,7 @@ _DISMISSALS = 256
 _LONGEST_CHANGE = 4000  # characters
 _MOST_COMPARED = 1500  # lines
 _LAYOUT = re.compile(r"""[\s,;'"`\\]""")
+_serials = count()
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,7 @@ class Change:
     start: int
     end: int
     old: str
+    serial: int = field(default_factory=_serials.__next__)  # grows across all documents
 
 
 @dataclass(frozen=True)
@@ -45,7 +49,8 @@ class _State:
 
 class History:
     def __init__(self, text: str) -> None:
-        self._text = text + "\n"  # so that every line has an end
+        self._text = text
+        self._fingerprint = Fingerprint(text[:MAX_CHARACTERS])
         self._state = _State(Past(), range(0))
         self._earlier: dict[int, _State] = {}  # by the hash of their text, oldest first
         self._shown: TextEdit | None = None
@@ -54,25 +59,37 @@ class History:
     def past(self) -> Past:
         return self._state.past
 
-    def record(self, text: str, is_reload: Callable[[], bool] = lambda: False) -> None:
-        """Takes the document's text after each notification of a change."""
-        before, after = self._text, text + "\n"
-        if before == after:
-            return
-        self._text = after
-        if max(len(before), len(after)) > MAX_CHARACTERS:
+    @property
+    def places(self) -> tuple[tuple[int, int], ...]:
+        """The serial and the offset of each change."""
+        return tuple((change.serial, change.start) for change in self.past.changes)
+
+    def record(
+        self,
+        text: str,
+        is_reload: Callable[[], bool] = lambda: False,
+        edit: TextEdit | None = None,
+    ) -> None:
+        """Takes the text after each notification. Its one `edit` saves comparing the texts."""
+        before, self._text = self._text, text
+        if max(len(before), len(text)) > MAX_CHARACTERS:
             self._state, self._earlier = _State(Past(), range(0)), {}
+            self._fingerprint = Fingerprint(text if len(text) <= MAX_CHARACTERS else "")
             return
-        self._earlier.pop(hash(before), None)
-        self._earlier[hash(before)] = self._state
+        edit = trimmed(edit or TextEdit(0, len(before), text), before)
+        if edit.start == edit.end and not edit.text:
+            return
+        self._earlier.pop(self.text_hash, None)
+        self._earlier[self.text_hash] = self._state
+        self._fingerprint.update(before, edit)
         if len(self._earlier) > _UNDO_STEPS:
             del self._earlier[next(iter(self._earlier))]
 
-        places, dismissed = list(_places(before, after)), self.past.dismissed
+        places, dismissed = list(_places(before, edit)), self.past.dismissed
         for place in reversed(places):
             dismissed = _moved(dismissed, trimmed(place, before))
         # A text seen before means undo, redo or Backspace: all is as it was then.
-        if known := self._earlier.get(hash(after)):
+        if known := self._earlier.get(self.text_hash):
             self._state, dismissed = known, (*known.past.dismissed, *dismissed)
         elif is_reload():
             self._state = _State(Past(), range(0))
@@ -81,7 +98,7 @@ class History:
         else:  # only a tool changes several places at once
             changes = self.past.changes
             for place in reversed(places):
-                is_layout = same_but_for_layout(before[place.start : place.end], place.text)
+                is_layout = same_but_for_layout(span(before, place.start, place.end), place.text)
                 changes = _carried(changes, place, before, absorb=is_layout)
             self._state = _State(replace(self.past, changes=changes), range(0))
         self._set_dismissed(dismissed)
@@ -89,7 +106,7 @@ class History:
     @property
     def text_hash(self) -> int:
         """Tells the methods below which text an edit was offered for."""
-        return hash(self._text)
+        return self._fingerprint.value
 
     def show(self, edit: TextEdit, text_hash: int) -> None:
         if text_hash == self.text_hash:
@@ -123,7 +140,7 @@ class History:
         if self._continues(place):
             changes, latest = changes[:-1], _absorbing(changes[-1], place, before)
         else:
-            latest = Change(place.start, end, before[place.start : place.end])
+            latest = Change(place.start, end, span(before, place.start, place.end))
             # Some clients never say that an edit was dismissed. Going on without it says as much.
             is_passed_over = self._shown and not place.start <= self._shown.start <= place.end
             fresh, self._shown = 1 if is_passed_over else min(fresh + 1, _FRESH), None
@@ -141,7 +158,7 @@ def same_but_for_layout(old: str, new: str) -> bool:
 
 def trimmed(edit: TextEdit, text: str) -> TextEdit:
     """The edit without the characters at either end that it leaves as they are."""
-    old, new = text[edit.start : edit.end], edit.text
+    old, new = span(text, edit.start, edit.end), edit.text
     head = _shared(old, new, lambda it, count: it[:count])
     tail = _shared(old[head:], new[head:], lambda it, count: it[len(it) - count :])
     return TextEdit(edit.start + head, edit.end - tail, new[head : len(new) - tail])
@@ -156,12 +173,17 @@ def _shared(first: str, second: str, part: Callable[[str, int], str]) -> int:
     return low
 
 
-def _places(before: str, after: str) -> Iterator[TextEdit]:
-    """The runs of whole lines that differ, top first."""
-    whole = trimmed(TextEdit(0, len(before), after), before)
-    start = before.rfind("\n", 0, whole.start) + 1
-    end = before.find("\n", whole.end) + 1 or len(before)
-    old, new = lines_of(before[start:end]), lines_of(after[start : end + len(after) - len(before)])
+def span(text: str, start: int, end: int) -> str:
+    """A slice in which the last line has an end, as all the others do."""
+    return text[start:end] + "\n" * (start <= len(text) < end)
+
+
+def _places(before: str, edit: TextEdit) -> Iterator[TextEdit]:
+    """The runs of whole lines that an edit changes, top first."""
+    start = before.rfind("\n", 0, edit.start) + 1
+    end = before.find("\n", edit.end) + 1 or len(before) + 1
+    old = lines_of(span(before, start, end))
+    new = lines_of(before[start : edit.start] + edit.text + span(before, edit.end, end))
     if len(old) + len(new) > 2 * _MOST_COMPARED:
         yield TextEdit(start, end, "".join(new))
         return
@@ -178,14 +200,14 @@ def lines_of(text: str) -> list[str]:
 
 
 def _rewraps(place: TextEdit, before: str) -> bool:
-    old = before[place.start : place.end]
+    old = span(before, place.start, place.end)
     return (old + place.text).count("\n") > 2 and same_but_for_layout(old, place.text)
 
 
 def _absorbing(change: Change, place: TextEdit, before: str) -> Change:
     start, end = min(change.start, place.start), max(change.end, place.end)
-    old = before[start : change.start] + change.old + before[change.end : end]
-    return Change(start, end + _growth(place), old)
+    old = span(before, start, change.start) + change.old + span(before, change.end, end)
+    return replace(change, start=start, end=end + _growth(place), old=old)
 
 
 def _carried(
@@ -197,7 +219,7 @@ def _carried(
         if change.end <= place.start:
             carried.append(change)
         elif change.start >= place.end:
-            carried.append(Change(change.start + growth, change.end + growth, change.old))
+            carried.append(replace(change, start=change.start + growth, end=change.end + growth))
         elif absorb:
             carried.append(_absorbing(change, place, before))
             absorb = False

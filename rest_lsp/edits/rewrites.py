@@ -6,7 +6,7 @@ from difflib import SequenceMatcher
 from functools import lru_cache
 from typing import NamedTuple
 
-from rest_lsp.edits.history import Change, same_but_for_layout
+from rest_lsp.edits.history import Change, same_but_for_layout, span
 from rest_lsp.edits.outline import NAME, TOKEN
 
 _MOST_TOKENS = 300
@@ -53,7 +53,7 @@ class Difference(NamedTuple):
 
 
 def rewrites_of(change: Change, text: str) -> list[Rewrite]:
-    old, new = change.old, (text[change.start : change.end] + "\n")[: change.end - change.start]
+    old, new = change.old, span(text, change.start, change.end)
     if same_but_for_layout(old, new):
         return []
     if not (old and new):

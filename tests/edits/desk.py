@@ -21,7 +21,7 @@ class Desk:
 
     def apply(self, edit):
         self.buffer, self.cursor = self.buffer.edited(edit), edit.start + len(edit.text)
-        self.history.record(self.text)
+        self.history.record(self.text, edit=edit)
 
     def set(self, text):
         """As a tool or an undo would, in one change."""
