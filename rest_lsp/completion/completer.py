@@ -28,7 +28,6 @@ from rest_lsp.engine.engine import Engine
 from rest_lsp.engine.tree import Ids
 from rest_lsp.guidance.guide import Guide
 from rest_lsp.guidance.lexicon import Lexicon
-from rest_lsp.indexing.credentials import writes_credential
 from rest_lsp.indexing.workspace import WorkspaceIndex
 from rest_lsp.models.model import Model
 from rest_lsp.settings import Settings
@@ -78,11 +77,10 @@ class Completer:
         else:
             prompt = document.for_key(request, self._engine)
             insertions = yield from self._suggest(document, request, prompt, result, started)
-        cursor = Cursor.of(request)
         result.suggestions = [
             asked.suggestion(it.text, it.erase)
             for it in insertions
-            if it.text and not writes_credential(cursor.before, it.text, cursor.after)
+            if it.text and not request.buffer.would_leak(_as_edit(it, request))
         ]
         return result
 
@@ -129,7 +127,7 @@ class Completer:
         shown = document.cache.find(Cursor.of(request))
         if not (shown and shown.text) or document.is_outdated(request):
             return
-        request = request.after(TextEdit(request.offset - shown.erase, request.offset, shown.text))
+        request = request.after(_as_edit(shown, request))
         is_known = document.cache.find(Cursor.of(request)) is not None
         if not is_known and (prompt := document.build(document.plan, request)):
             yield from self._suggest(document, request, prompt, Result(), time.perf_counter())
@@ -177,11 +175,11 @@ class Completer:
         if not (self._context and document.settings.guidance):
             return None
         cursor, open_paths = self._context.surroundings(
-            request.buffer,
+            request.buffer.masked,
             request.offset,
             open_buffers=request.open_buffers,
             earlier_cells=request.earlier_cells,
-            visible_from=prompt.plan.anchor.find(request.buffer.text),
+            visible_from=prompt.plan.anchor.find(request.buffer.masked.text),
         )
         # The saved copy of this file may hold the half-typed line, and would vote to leave it so.
         others = self._index.snapshot().without([prompt.plan.path]) if self._index else None
@@ -205,10 +203,14 @@ class Completer:
 
     def _nearby(self, document: DocumentPrompt, request: Request) -> list[Ids]:
         """Text that the prompt may not hold. None of it changes as the user types on a line."""
-        text, plan = request.buffer.text, document.plan
+        text, plan = request.buffer.masked.text, document.plan
         above = max(0, plan.anchor.find(text)) if plan else 0
         below = request.offset + len(Cursor.of(request).line_after)
         others = [other for other in request.open_buffers if other.uri != request.buffer.uri]
         texts = [text[max(0, above - _NEARBY_TEXT) : above], text[below : below + _NEARBY_TEXT]]
         texts += [other.text[:_NEARBY_TEXT] for other in others[:_NEARBY_BUFFERS]]
         return [self._nearby_tokens(text) for text in texts if text]
+
+
+def _as_edit(insertion: Insertion, request: Request) -> TextEdit:
+    return TextEdit(request.offset - insertion.erase, request.offset, insertion.text)

@@ -66,7 +66,7 @@ class DocumentPrompt:
         successor_plan = self._next
         if request.hurried and unread(prompt) > engine.tokens_read_in(_LONGEST_READ_MS):
             budget = self.budget.shortened()
-            anchor = self.builder.anchor(request.buffer.text, request.offset, budget, None)
+            anchor = self.builder.anchor(request.buffer.masked.text, request.offset, budget, None)
             short = self._build_fresh(replace(prompt.plan, anchor=anchor, short=True), request)
             if not prompt.plan.short and 2 * unread(short) < unread(prompt):
                 prompt, successor_plan = short, prompt.plan
@@ -96,11 +96,13 @@ class DocumentPrompt:
 
     def build(self, plan: Plan | None, request: Request) -> Prompt | None:
         cursor = Cursor.of(request)
-        return self.builder.build(plan, request.buffer, cursor, self.budget) if plan else None
+        return (
+            self.builder.build(plan, request.buffer.masked, cursor, self.budget) if plan else None
+        )
 
     def choose(self, request: Request) -> Plan:
         self._chosen_among = self._other_files(request)
-        buffer, context, old = request.buffer, self.context, self._next or self.plan
+        buffer, context, old = request.buffer.masked, self.context, self._next or self.plan
         anchor = self.builder.anchor(
             buffer.text, request.offset, self.budget, old.anchor if old else None
         )
@@ -130,7 +132,7 @@ class DocumentPrompt:
 
     def _build_fresh(self, plan: Plan, request: Request) -> Prompt:
         cursor = Cursor.of(request)
-        prompt = self.builder.build(plan, request.buffer, cursor, self.budget, fresh=True)
+        prompt = self.builder.build(plan, request.buffer.masked, cursor, self.budget, fresh=True)
         assert prompt is not None
         return prompt
 
@@ -145,4 +147,4 @@ class DocumentPrompt:
     def _other_files(self, request: Request) -> object:
         """Equal for as long as no other file of the project changes, saved or not."""
         unsaved = frozenset(hash(it) for it in request.open_buffers if it.uri != request.buffer.uri)
-        return unsaved, self.context and self.context.changes_outside(request.buffer)
+        return unsaved, self.context and self.context.changes_outside(request.buffer.masked)

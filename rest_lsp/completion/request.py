@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
-from rest_lsp.context.buffer import Buffer, TextEdit
+from rest_lsp.context.buffer import Buffer, Masked, TextEdit
 
 if TYPE_CHECKING:
     from rest_lsp.auto_import.importer import Importer
@@ -20,8 +20,8 @@ class Request:
     offset: int
     invoked: bool = False
     selected: Selected | None = None
-    earlier_cells: tuple[str, ...] = ()
-    open_buffers: tuple[Buffer, ...] = ()
+    earlier_cells: tuple[str, ...] = ()  # masked
+    open_buffers: tuple[Masked, ...] = ()
     hurried: bool = False  # someone is typing, and would rather have a quick answer than the best
 
     def after(self, edit: TextEdit) -> "Request":

@@ -1,7 +1,4 @@
-"""A window's open documents: which project each belongs to, and what of it may be used.
-
-No request holds an editor's own text: every buffer in it has its credentials masked.
-"""
+"""A window's open documents: which project each belongs to, and what of it may be used."""
 
 import os
 import time
@@ -11,11 +8,10 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from rest_lsp.completion import Request
-from rest_lsp.context.buffer import Buffer, TextEdit
+from rest_lsp.context.buffer import Buffer, Masked, TextEdit
 from rest_lsp.daemon.events import Publish
 from rest_lsp.daemon.messages import Location, Sync
 from rest_lsp.daemon.project import Project
-from rest_lsp.indexing.credentials import mask, mask_around
 from rest_lsp.indexing.selection import Use, is_secret, lent_part, permitted_uses
 from rest_lsp.indexing.skips import holds_secret, is_data
 
@@ -29,10 +25,9 @@ class OpenFile:
     def __init__(self, buffer: Buffer) -> None:
         self.named = buffer.path  # as the editor spells it; the buffer's has its links resolved
         path = buffer.path and Path(os.path.realpath(buffer.path))
-        self.buffer = replace(buffer, path=path, text=mask(buffer.text))
+        self.buffer = replace(buffer, path=path)
         # A document of another scheme, such as a diff's old side, still has its file's name.
         self.name = path.name if path else unquote(buffer.uri.partition("?")[0])
-        self._unmasked = buffer.text
         self._holds_key = holds_secret(buffer.text)
         self._permitted = Use.NONE if path or is_secret(self.name) else Use.ANY
 
@@ -41,10 +36,10 @@ class OpenFile:
         return Use.NONE if self._holds_key or self.buffer.language == "dotenv" else self._permitted
 
     @cached_property
-    def lent(self) -> Buffer | None:
+    def lent(self) -> Masked | None:
         """What other files may see of it, if its use allows any."""
-        text, reason = lent_part(self.name, self.buffer.text)
-        return None if reason else replace(self.buffer, text=text)
+        text, reason = lent_part(self.name, self.buffer.masked.text)
+        return None if reason else replace(self.buffer.masked, text=text)
 
     def permit(self, use: Use) -> None:
         if use < self._permitted:
@@ -52,12 +47,8 @@ class OpenFile:
         self._permitted = use
 
     def apply(self, edit: TextEdit) -> None:
-        text = self._unmasked = (
-            self._unmasked[: edit.start] + edit.text + self._unmasked[edit.end :]
-        )
-        end = edit.start + len(edit.text)
-        (first, last), masked = mask_around(text, edit.start, end)
-        self.buffer = self.buffer.edited(TextEdit(first, last - end + edit.end, masked))
+        self.buffer = self.buffer.edited(edit)
+        text, end = self.buffer.text, edit.start + len(edit.text)
         vars(self).pop("lent", None)
         near = text[max(0, edit.start - _LONGEST_KEY_HEADER) : end + _LONGEST_KEY_HEADER]
         if self._holds_key or holds_secret(near):
@@ -102,7 +93,7 @@ class Buffers:
         return file.project, Request(
             file.buffer,
             location.offset,
-            earlier_cells=tuple(cell.buffer.text for cell in cells if cell.use is not Use.NONE),
+            earlier_cells=tuple(it.buffer.masked.text for it in cells if it.use is not Use.NONE),
             open_buffers=tuple(other.lent for other in lenders if other.lent),
         )
 

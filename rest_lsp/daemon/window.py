@@ -115,7 +115,8 @@ class Window:
         project, request = self._buffers.request(message.location) or (None, None)
         if not (project and project.context and request):
             return self.reply(message.id, None)
-        self.reply(message.id, request.importer(project.context).edit_for(message.names))
+        edit = request.importer(project.context).edit_for(message.names)
+        self.reply(message.id, None if edit and request.buffer.would_leak(edit) else edit)
 
     def next_edit(self, message: messages.NextEdit) -> None:
         if (target := self._buffers.request(message.location)) is None:
@@ -132,7 +133,8 @@ class Window:
                 sources.append(partial(imports, request.importer(project.context)))
             buffer, cursor = request.buffer, request.offset
             found = yield from next_edit(buffer, cursor, message.past, judge, sources)
-            return found and messages.FoundEdit(found.edit, found.kind == "import")
+            if found and not buffer.would_leak(found.edit):
+                return messages.FoundEdit(found.edit, found.kind == "import")
 
         self._latest["edit"] = message.id
         self._submit("edit", Priority.COMMAND, find, partial(self.reply, message.id), project)

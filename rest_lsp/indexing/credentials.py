@@ -56,7 +56,7 @@ _MASKED = re.compile(rf"{MASK}\**")
 def mask(text: str) -> str:
     """The text with its credentials hidden, at the same length."""
     pieces, done = list[str](), 0
-    for start, end in _find(text):
+    for start, end in find_credentials(text):
         pieces += text[done:start], MASK.ljust(end - start, "*")
         done = end
     return "".join([*pieces, text[done:]]) if pieces else text
@@ -74,11 +74,11 @@ def writes_credential(before: str, inserted: str, after: str) -> bool:
     """Whether inserted text is, continues or completes a credential, or the mask of one."""
     before = before[before.rfind("\n", 0, max(before.rfind("\n"), 0)) + 1 :]
     text, start = before + inserted + after.partition("\n")[0], len(before)
-    spans = [*_find(text), *(found.span() for found in _MASKED.finditer(text))]
+    spans = [*find_credentials(text), *(found.span() for found in _MASKED.finditer(text))]
     return any(first < start + len(inserted) and start < last for first, last in spans)
 
 
-def _find(text: str) -> list[Span]:
+def find_credentials(text: str) -> list[Span]:
     # With a byte for each character, the places worth a closer look are found many times faster.
     narrow = text.encode("ascii", "replace")
     found = [*_by_prefix(text, narrow), *_by_name(text, narrow)]

@@ -4,8 +4,7 @@ from string import ascii_letters, ascii_uppercase, digits
 import pytest
 
 from rest_lsp.context.buffer import Buffer, TextEdit
-from rest_lsp.daemon.buffers import OpenFile
-from rest_lsp.indexing.credentials import MASK, mask, writes_credential
+from rest_lsp.indexing.credentials import MASK, mask
 from tests.support.workspaces import fake_key
 
 HEX, WORD = "0123456789abcdef", ascii_letters + digits
@@ -22,6 +21,11 @@ FORMATS = {
     "DigitalOcean": ("dop_v1_", 64, HEX),
     "JWT": ("eyJhbGciOiJIUzI1NiJ9.", 60, WORD),
 }
+
+
+def writes_credential(before, written, after):
+    buffer = Buffer("untitled:1", None, "python", before + after)
+    return buffer.would_leak(TextEdit(len(before), len(before), written))
 
 
 def hidden(text):
@@ -89,6 +93,7 @@ def test_a_suggestion_may_not_write_finish_or_copy_the_mask_of_a_key():
     assert writes_credential(f'x = "{key[:-3]}', key[-3:], '"')
     assert writes_credential("token = (\n    ", f'"{key[8:]}"', "")
     assert writes_credential("OpenAI(", f'api_key="{hidden(key)}"', ")")
+    assert writes_credential(f'OpenAI(api_key="{key}', '****"', ")")
     assert not writes_credential(f'OpenAI(api_key="{key}"', ", timeout=30", ")")
 
 
@@ -96,13 +101,13 @@ def test_a_buffer_masked_edit_by_edit_equals_one_masked_whole():
     rng, text, masked_texts = random.Random(0), "", 0
     pieces = ["token", " = ", "(", "\n", "\n", '"', "  ", "password:", "://a:", "@", "é", "sk-"]
     pieces += [fake_key(seed, "", 12) for seed in range(5)]
-    file = OpenFile(Buffer("untitled:1", None, "python", text))
+    buffer = Buffer("untitled:1", None, "python", text)
     for _ in range(3000):
         start = rng.randint(0, len(text))
         end = min(start + rng.choice([0, 1, 5, len(text) // 4]), len(text))
         inserted = "".join(rng.choices(pieces, k=rng.randrange(6)))
         text = text[:start] + inserted + text[end:]
-        file.apply(TextEdit(start, end, inserted))
-        assert file.buffer.text == mask(text)
-        masked_texts += MASK in file.buffer.text
+        buffer = buffer.edited(TextEdit(start, end, inserted))
+        assert (buffer.text, buffer.masked.text) == (text, mask(text))
+        masked_texts += MASK in buffer.masked.text
     assert masked_texts > 1000

@@ -8,7 +8,7 @@ import time
 import pytest
 
 from rest_lsp.daemon.channel import Channel
-from rest_lsp.indexing import credentials, ignore, skips
+from rest_lsp.indexing import credentials, ignore, leaks, skips
 from rest_lsp.lsp.transport import _too_big, read_messages
 from rest_lsp.text import decode_source
 
@@ -43,7 +43,7 @@ def match_path(path):
 
 SUBJECTS = {
     "credentials": (CODE, credentials.mask),
-    "suggestions": (CODE, lambda text: credentials.writes_credential("", text, "")),
+    "suggestions": (CODE, lambda text: leaks.would_leak("", 0, 0, text)),
     "contents": (HEADS, skips.content_skip_reason),
     "names": (HEADS, skips.name_skip_reason),
     "encodings": (CODE, lambda text: decode_source(text.encode("cp1252"))),
