@@ -1,75 +1,123 @@
-"""One name for each language, whatever an editor, a dataset or a file name calls it.
+"""One record for each language, whatever an editor, a dataset or a file name calls it.
 
 The names are LSP language ids. A dialect shares its language's name (TSX is "typescript"),
 because the two are served by the same corpus.
 """
 
+from dataclasses import dataclass
 from os import PathLike
 from pathlib import PurePath
 
-# language: (line comment, file extensions, other names)
-_LANGUAGES: dict[str, tuple[str, str, str]] = {
-    "assembly": (";", "asm s", "asm nasm"),
-    "bat": ("REM", "bat cmd", "batchfile dosbatch"),
-    "c": ("//", "c h", ""),
-    "clojure": (";;", "clj cljs cljc", ""),
-    "cmake": ("#", "cmake", ""),
-    "cpp": ("//", "cc cpp cxx c++ hh hpp hxx inl", "c++"),
-    "csharp": ("//", "cs", "c-sharp c_sharp c# cs"),
-    "css": ("//", "css scss less", "scss less"),
-    "cuda": ("//", "cu cuh", "cuda-cpp"),
-    "dart": ("//", "dart", ""),
-    "dockerfile": ("#", "dockerfile", "docker"),
-    "elixir": ("#", "ex exs", ""),
-    "erlang": ("%", "erl hrl", ""),
-    "fortran": ("!", "f f90 f95", ""),
-    "fsharp": ("//", "fs fsx", "f-sharp f#"),
-    "go": ("//", "go", "golang"),
-    "groovy": ("//", "groovy gradle", ""),
-    "haskell": ("--", "hs", ""),
-    "html": ("<!--", "html htm", ""),
-    "ini": (";", "ini cfg", "dosini"),
-    "java": ("//", "java", ""),
-    "javascript": ("//", "js jsx mjs cjs", "javascriptreact jsx js"),
-    "json": ("//", "json jsonc", "jsonc"),
-    "julia": ("#", "jl", ""),
-    "kotlin": ("//", "kt kts", ""),
-    "latex": ("%", "tex sty", "tex plaintex"),
-    "lisp": (";;", "lisp el scm rkt", "common-lisp emacs-lisp scheme racket"),
-    "lua": ("--", "lua", ""),
-    "makefile": ("#", "mk", "make"),
-    "markdown": ("<!--", "md markdown", ""),
-    "nix": ("#", "nix", ""),
-    "objective-c": ("//", "m mm", "objc objcpp objective-cpp"),
-    "ocaml": ("(*", "ml mli", ""),
-    "perl": ("#", "pl pm", ""),
-    "php": ("//", "php", ""),
-    "plaintext": ("#", "txt", "text"),
-    "powershell": ("#", "ps1 psm1", "ps1"),
-    "proto": ("//", "proto", "protocol-buffer protobuf proto3"),
-    "python": ("#", "py pyi pyw pyx pxd", "py cython pyrex"),
-    "r": ("#", "r", ""),
-    "restructuredtext": ("..", "rst", "rst"),
-    "ruby": ("#", "rb rake", ""),
-    "rust": ("//", "rs", ""),
-    "scala": ("//", "scala sc", ""),
-    "shellscript": ("#", "sh bash zsh", "shell sh bash zsh"),
-    "solidity": ("//", "sol", ""),
-    "sql": ("--", "sql", ""),
-    "svelte": ("//", "svelte", ""),
-    "swift": ("//", "swift", ""),
-    "terraform": ("#", "tf hcl", "hcl"),
-    "toml": ("#", "toml", ""),
-    "typescript": ("//", "ts tsx mts cts", "typescriptreact tsx ts"),
-    "verilog": ("//", "v sv", "systemverilog"),
-    "vim": ('"', "vim", "vim-script viml"),
-    "vue": ("//", "vue", ""),
-    "xml": ("<!--", "xml", ""),
-    "yaml": ("#", "yaml yml", ""),
-    "zig": ("//", "zig", ""),
-}
-_BY_EXTENSION = {ext: name for name, row in _LANGUAGES.items() for ext in row[1].split()}
-_BY_OTHER_NAME = {other: name for name, row in _LANGUAGES.items() for other in row[2].split()}
+
+@dataclass(frozen=True)
+class Language:
+    """All that is known of a language. Lists are written as words with spaces between them."""
+
+    name: str
+    comment: str = "#"  # what opens one; a block's opening, where there are only blocks
+    extensions: str = ""
+    other_names: str = ""
+    kin: str = ""  # a language that it calls into, and so shares names with
+    grammar: str = ""  # "x" is `tree_sitter_x.language()`, and "x.y" is `tree_sitter_x.y()`
+    queries: str = ""  # its folders in syntax/queries
+
+    @property
+    def family(self) -> str:
+        return self.kin or self.name
+
+
+# A dialect with its own grammar has a second record, after its language's.
+LANGUAGES = (
+    Language("assembly", ";", "asm s", "asm nasm"),
+    Language("bat", "REM", "bat cmd", "batchfile dosbatch"),
+    Language("c", "//", "c", kin="cpp", grammar="c", queries="c"),
+    # A header may be C++, whose grammar reads C as well.
+    Language("c", "//", "h", kin="cpp", grammar="cpp", queries="c cpp"),
+    Language("clojure", ";;", "clj cljs cljc"),
+    Language("cmake", "#", "cmake"),
+    Language("cpp", "//", "cc cpp cxx c++ hh hpp hxx inl", "c++", grammar="cpp", queries="c cpp"),
+    Language("csharp", "//", "cs", "c-sharp c_sharp c# cs", grammar="c_sharp", queries="csharp"),
+    Language("css", "//", "css scss less", "scss less"),
+    Language("cuda", "//", "cu cuh", "cuda-cpp", kin="cpp"),
+    Language("dart", "//", "dart"),
+    Language("dockerfile", "#", "dockerfile", "docker"),
+    Language("elixir", "#", "ex exs"),
+    Language("erlang", "%", "erl hrl"),
+    Language("fortran", "!", "f f90 f95"),
+    Language("fsharp", "//", "fs fsx", "f-sharp f#"),
+    Language("go", "//", "go", "golang", grammar="go", queries="go"),
+    Language("groovy", "//", "groovy gradle"),
+    Language("haskell", "--", "hs"),
+    Language("html", "<!--", "html htm"),
+    Language("ini", ";", "ini cfg", "dosini"),
+    Language("java", "//", "java", grammar="java", queries="java"),
+    Language(
+        "javascript",
+        "//",
+        "js jsx mjs cjs",
+        "javascriptreact jsx js",
+        kin="typescript",
+        grammar="typescript.language_tsx",
+        queries="typescript tsx",
+    ),
+    Language("json", "//", "json jsonc", "jsonc"),
+    Language("julia", "#", "jl"),
+    Language("kotlin", "//", "kt kts", kin="java"),
+    Language("latex", "%", "tex sty", "tex plaintex"),
+    Language("lisp", ";;", "lisp el scm rkt", "common-lisp emacs-lisp scheme racket"),
+    Language("lua", "--", "lua"),
+    Language("makefile", "#", "mk", "make"),
+    Language("markdown", "<!--", "md markdown"),
+    Language("nix", "#", "nix"),
+    Language("objective-c", "//", "m mm", "objc objcpp objective-cpp", kin="cpp"),
+    Language("ocaml", "(*", "ml mli"),
+    Language("perl", "#", "pl pm"),
+    Language("php", "//", "php", grammar="php.language_php", queries="php"),
+    Language("plaintext", "#", "txt", "text"),
+    Language("powershell", "#", "ps1 psm1", "ps1"),
+    Language("proto", "//", "proto", "protocol-buffer protobuf proto3"),
+    Language(
+        "python", "#", "py pyi pyw pyx pxd", "py cython pyrex", grammar="python", queries="python"
+    ),
+    Language("r", "#", "r"),
+    Language("restructuredtext", "..", "rst", "rst"),
+    Language("ruby", "#", "rb rake", grammar="ruby", queries="ruby"),
+    Language("rust", "//", "rs", grammar="rust", queries="rust"),
+    Language("scala", "//", "scala sc"),
+    Language(
+        "shellscript", "#", "sh bash zsh", "shell sh bash zsh", grammar="bash", queries="shell"
+    ),
+    Language("solidity", "//", "sol"),
+    Language("sql", "--", "sql", grammar="sql", queries="sql"),
+    Language("svelte", "//", "svelte", kin="typescript"),
+    Language("swift", "//", "swift"),
+    Language("terraform", "#", "tf hcl", "hcl"),
+    Language("toml", "#", "toml"),
+    Language(
+        "typescript",
+        "//",
+        "ts mts cts",
+        "ts",
+        grammar="typescript.language_typescript",
+        queries="typescript",
+    ),
+    Language(
+        "typescript",
+        "//",
+        "tsx",
+        "typescriptreact tsx",
+        grammar="typescript.language_tsx",
+        queries="typescript tsx",
+    ),
+    Language("verilog", "//", "v sv", "systemverilog"),
+    Language("vim", '"', "vim", "vim-script viml"),
+    Language("vue", "//", "vue", kin="typescript"),
+    Language("xml", "<!--", "xml"),
+    Language("yaml", "#", "yaml yml"),
+    Language("zig", "//", "zig"),
+)
+_BY_EXTENSION = {ext: it for it in LANGUAGES for ext in it.extensions.split()}
+_BY_NAME = {name: it for it in reversed(LANGUAGES) for name in (it.name, *it.other_names.split())}
 # The other names that mean only a part of their language, each with its usual spelling.
 _DIALECT_NAMES = """javascriptreact typescriptreact objective-cpp scss less jsonc zsh cython
 common-lisp emacs-lisp scheme racket systemverilog"""
@@ -85,11 +133,19 @@ _BY_FILE_NAME = {
 }
 
 
+def language_for(path: str | PathLike[str] | None, language_id: str = "") -> Language:
+    """The record for a document. The editor's id outranks the file's name, but for the dialect."""
+    name = PurePath(path or "").name.lower()
+    _, dot, extension = name.rpartition(".")
+    by_file = _BY_NAME.get(_BY_FILE_NAME.get(name, "")) or _BY_EXTENSION.get(dot and extension)
+    if by_file and canonical(language_id) in ("", by_file.name):
+        return by_file
+    return _BY_NAME.get(_normalised(language_id)) or Language(_normalised(language_id))
+
+
 def language_of(path: str | PathLike[str]) -> str:
     """The language that a file's name implies, or "" when it implies none."""
-    name = PurePath(path).name.lower()
-    _, dot, extension = name.rpartition(".")
-    return _BY_FILE_NAME.get(name) or (_BY_EXTENSION.get(extension, "") if dot else "")
+    return language_for(path).name
 
 
 def canonical(language_id: str) -> str:
@@ -98,7 +154,7 @@ def canonical(language_id: str) -> str:
     A name that we do not know is only normalised, so it still equals itself.
     """
     name = _normalised(language_id)
-    return _BY_OTHER_NAME.get(name, name)
+    return _BY_NAME[name].name if name in _BY_NAME else name
 
 
 def covers(name: str, language_id: str) -> bool:
@@ -115,4 +171,4 @@ def _normalised(language_id: str) -> str:
 
 def line_comment(language: str) -> str:
     """What opens a comment. Languages with only block comments give the block's opening."""
-    return _LANGUAGES.get(canonical(language), ("#",))[0]
+    return language_for(None, language).comment

@@ -1,0 +1,84 @@
+"""Turns text into a tree, in bounded time, and with offsets that count code points."""
+
+import re
+from itertools import count
+from typing import NamedTuple
+
+import numpy as np
+from tree_sitter import Node, Parser, Tree
+
+from rest_lsp.syntax.grammars import grammar_named
+
+LONGEST_PARSED = 2_000_000  # characters
+_DEEPEST = 500  # nodes; queries slow down with the square of the depth
+_MINIFIED = 2000  # characters in an average line
+_CHUNK = 1024
+_CHARACTERS_A_STEP = 10  # real code takes a step for each hundred
+_NOT_ASCII = re.compile(r"[^\x00-\x7f]")
+
+
+class Parse(NamedTuple):
+    data: bytes  # one for each character
+    tree: Tree
+
+
+def parse(text: str, grammar: str, earlier: Parse | None = None) -> Parse | None:
+    """None for a text that is huge, minified, nested too deeply or too unlike its language."""
+    if len(text) > min(LONGEST_PARSED, _MINIFIED * (text.count("\n") + 5)):
+        return None
+    data = (text if text.isascii() else _NOT_ASCII.sub(_stand_in, text)).encode()
+    steps, most = count(), 1000 + len(data) // _CHARACTERS_A_STEP
+
+    def is_spent(*_: object) -> bool:
+        return next(steps) > most
+
+    # Reading counts too, for a grammar's scanner may look to the end of the text at every token.
+    def read(offset: int, _: object) -> bytes:
+        return b"" if parsing and is_spent() else data[offset : offset + _CHUNK]
+
+    parsing = True  # afterwards, the tree reads its nodes' text through the same function
+    reused = [_edited(earlier, data)] if earlier else []
+    try:
+        tree = Parser(grammar_named(grammar)).parse(read, *reused, progress_callback=is_spent)
+    except ValueError:  # it was stopped
+        return None
+    parsing = False
+    return None if is_spent() or _is_too_deep(tree.root_node) else Parse(data, tree)
+
+
+def shared_ends(old: bytes, new: bytes) -> tuple[int, int]:
+    """How many bytes the two have in common at the start, and after that at the end."""
+    was, now = np.frombuffer(old, np.uint8), np.frombuffer(new, np.uint8)
+    head = _shared_start(was, now)
+    return head, _shared_start(was[head:][::-1], now[head:][::-1])
+
+
+def _shared_start(one: np.ndarray, other: np.ndarray) -> int:
+    shorter = min(len(one), len(other))
+    return int(np.append(one[:shorter] != other[:shorter], True).argmax())
+
+
+def _stand_in(found: re.Match[str]) -> str:
+    """One byte that a grammar takes as it would this character."""
+    character = found[0]
+    if f"a{character}".isidentifier():
+        return "Z" if character.isupper() else "z"
+    return " " if character.isspace() or character == "\ufeff" else "?"
+
+
+def _edited(earlier: Parse, data: bytes) -> Tree:
+    old = earlier.data
+    head, tail = shared_ends(old, data)
+    ends = [(old, head), (old, len(old) - tail), (data, len(data) - tail)]
+    points = [(it.count(b"\n", 0, at), at - it.rfind(b"\n", 0, at) - 1) for it, at in ends]
+    tree = earlier.tree.copy()
+    tree.edit(head, len(old) - tail, len(data) - tail, *points)
+    return tree
+
+
+def _is_too_deep(root: Node) -> bool:
+    level, room = [root], _DEEPEST
+    while level and room:
+        level = [child for node in level if node.descendant_count > room for child in node.children]
+        room -= 1
+    return bool(level)
