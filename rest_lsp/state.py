@@ -43,7 +43,14 @@ def private_folder(*parts: str) -> Path:
     return folder
 
 
-def write_atomically(path: Path, data: bytes) -> None:
+def is_really_in(path: Path, folder: Path) -> bool:
+    """Whether `path` is below `folder` with no link on the way. Nothing else may be deleted."""
+    if not path.is_relative_to(folder):
+        return False
+    return os.path.realpath(path) == str(folder.resolve() / path.relative_to(folder))
+
+
+def write_atomically(path: Path, data: bytes, mode: int = 0o600) -> None:
     """After a crash, `path` holds either its old content or all of `data`."""
     descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
     temporary = Path(name)
@@ -52,6 +59,7 @@ def write_atomically(path: Path, data: bytes) -> None:
             file.write(data)
             file.flush()
             os.fsync(file.fileno())
+        temporary.chmod(mode)
         temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)

@@ -1,8 +1,11 @@
 """`rest-lsp config`"""
 
+import subprocess
+import tomllib
+
 import pytest
 
-from tests.support.commands import refusal, rest_lsp
+from tests.support.commands import REST_LSP, refusal, rest_lsp
 
 FILE = "# Mine, with a café\nmax_tokens = 64 # short\n\n# Off for prose\ndisabled_languages = []\n"
 
@@ -14,8 +17,20 @@ def test_changes_keep_the_comments(home, encoding, line_end):
     rest_lsp("config", "set", "max-tokens", "32")
     rest_lsp("config", "set", "disabled_languages", "markdown, tex")
     expected = FILE.replace("64", "32").replace("[]", '["markdown", "tex"]')
-    assert path.read_text("utf-8") == expected
+    assert path.read_bytes().decode() == expected.replace("\n", line_end)
     assert rest_lsp("config", "get", "disabled_languages").stdout == "markdown,tex\n"
+
+
+@pytest.mark.posix
+def test_six_changes_at_once_are_all_kept_and_so_is_the_mode(home):
+    path = home / "settings.toml"
+    path.write_text("# Mine\n" * 3000)  # long enough to parse for the six to overlap
+    path.chmod(0o664)
+    names = ["threads", "tree_size", "max_tokens", "context_tokens", "suffix_tokens", "linger_s"]
+    commands = [subprocess.Popen([*REST_LSP, "config", "set", name, "7"]) for name in names]
+    assert [command.wait() for command in commands] == [0] * 6
+    assert tomllib.loads(path.read_text()) == dict.fromkeys(names, 7)
+    assert path.stat().st_mode & 0o777 == 0o664
 
 
 def test_list_says_where_each_value_comes_from(home):

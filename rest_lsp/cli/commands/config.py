@@ -1,6 +1,7 @@
 """`rest-lsp config`: get, set, unset and list."""
 
 import os
+import stat
 import sys
 from typing import Annotated
 
@@ -16,7 +17,7 @@ from rest_lsp.settings import (
     require_known,
     variable_for,
 )
-from rest_lsp.state import settings_file, write_atomically
+from rest_lsp.state import private_folder, settings_file, write_atomically
 
 config = typer.Typer(no_args_is_help=True, help="Read and change the settings file.")
 
@@ -58,16 +59,22 @@ def unset(name: Name) -> None:
 
 def _store(name: str, value: object) -> None:
     import tomlkit
+    from filelock import FileLock
 
-    read_file()  # refuses a file that cannot be understood, before anything is written
-    document = tomlkit.parse(read_file_text())
-    if value is None:
-        document.pop(name, None)
-    else:
-        document[name] = list(value) if isinstance(value, tuple) else value
     path = settings_file().resolve()  # a link into a repository of dotfiles stays a link
-    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    write_atomically(path, tomlkit.dumps(document).replace("\n", os.linesep).encode())
+    with FileLock(private_folder("run") / "settings.lock"):
+        read_file()  # refuses a file that cannot be understood, before anything is written
+        document = tomlkit.parse(read_file_text())
+        if value is None:
+            document.pop(name, None)
+        else:
+            document[name] = list(value) if isinstance(value, tuple) else value
+        line_end, mode = os.linesep, 0o600
+        if path.exists():
+            line_end = "\r\n" if b"\r" in path.read_bytes() else "\n"
+            mode = stat.S_IMODE(path.stat().st_mode)
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        write_atomically(path, tomlkit.dumps(document).replace("\n", line_end).encode(), mode)
 
 
 def _shown(value: object) -> str:
