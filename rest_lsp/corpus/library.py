@@ -16,7 +16,7 @@ from rest_datastore.manifest import Manifest
 from rest_lsp.errors import UserError
 from rest_lsp.languages import canonical
 from rest_lsp.models.tokenizer import Tokenizer
-from rest_lsp.state import home, private_folder
+from rest_lsp.state import home, is_really_in, private_folder
 
 LOOKUP_BUDGET_MS = 2
 BUILDING = "building"  # The subfolder that holds an unfinished build.
@@ -104,6 +104,8 @@ class StoredCorpus(NamedTuple):
         return store.check() if store else ["its build has not finished"]
 
     def remove(self) -> None:
+        if not is_really_in(self.folder, home()):
+            raise UserError(f"That corpus is behind a link. Delete {self.folder.resolve()} itself.")
         with locked(self.folder):
             # The manifest goes first, so that a server never sees half a corpus.
             patiently(lambda: (self.folder / "manifest.json").unlink(missing_ok=True))

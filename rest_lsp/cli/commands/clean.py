@@ -5,6 +5,7 @@ from pathlib import Path
 
 from rest_lsp.cli.terminal import YesFlag, agreed, printable
 from rest_lsp.corpus.recipe import format_size
+from rest_lsp.state import home, is_really_in
 
 
 def clean(yes: YesFlag = False) -> None:
@@ -12,7 +13,8 @@ def clean(yes: YesFlag = False) -> None:
     from rest_lsp.indexing.roots import orphaned_indexes
     from rest_lsp.models.downloads import abandoned
 
-    offers = {index.folder: f"the index of {index.root}" for index in orphaned_indexes()}
+    indexes = [index for index in orphaned_indexes() if is_really_in(index.folder, home())]
+    offers = {index.folder: f"the index of {index.root}" for index in indexes}
     for piece in abandoned():
         repository = piece.parts[-3].removeprefix("models--").replace("--", "/")
         offers[piece] = f"an abandoned download of {repository}"
@@ -26,4 +28,4 @@ def clean(yes: YesFlag = False) -> None:
 
 
 def _size(path: Path) -> int:
-    return sum(file.stat().st_size for file in [path, *path.rglob("*")] if file.is_file())
+    return sum(file.lstat().st_size for file in [path, *path.rglob("*")] if file.is_file())

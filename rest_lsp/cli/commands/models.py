@@ -22,7 +22,8 @@ def list_models(
     from rest_lsp.models import auto, downloads
 
     settings, found = load_settings(), downloads.downloaded()
-    in_use = auto.remembered(settings) if settings.model == "auto" else settings.model
+    named = auto.remembered(settings) if settings.model == "auto" else settings.model
+    in_use = next((it.name for it in downloads.meant_by(named or "", found)), None)
     rows = [
         {"name": it.name, "bytes": it.size, "complete": it.complete, "in_use": it.name == in_use}
         for it in found
@@ -54,7 +55,13 @@ def remove(names: Annotated[list[str], typer.Argument(metavar="NAME...")]) -> No
     from rest_lsp.models import downloads
     from rest_lsp.models.resolve import is_local
 
-    for name in names:
-        if is_local(name):
-            raise UserError(f"{name} is no download of rest-lsp's. Use rm, or `ollama rm`.")
-        print(printable(f"Removed {name}, and freed {format_size(downloads.remove(name))}."))
+    found = downloads.downloaded()
+    if local := next(filter(is_local, names), None):
+        raise UserError(f"{local} is no download of rest-lsp's. Use rm, or `ollama rm`.")
+    # Every name is understood before anything goes.
+    chosen = {it.name: it for it in (downloads.removable(name, found) for name in names)}
+    for name, model in chosen.items():
+        print(printable(f"Removed {name}, and freed {format_size(downloads.remove(model))}."))
+    if kept := {path for model in chosen.values() for path in downloads.strangers(model, found)}:
+        print("Kept these, which another program may need. `hf cache rm` deletes a repository.")
+        print(printable("\n".join(f"  {path}" for path in sorted(kept))))
