@@ -14,7 +14,7 @@ from rest_lsp.auto_import.python import Python
 from rest_lsp.auto_import.script import Script
 from rest_lsp.auto_import.typescript import TypeScript
 from rest_lsp.auto_import.unbound import unbound_names
-from rest_lsp.context.buffer import Buffer, TextEdit
+from rest_lsp.context.buffer import Buffer, Masked, TextEdit
 from rest_lsp.context.repository import RepositoryContext
 from rest_lsp.context.source import LONGEST_TEXT
 
@@ -37,7 +37,7 @@ class Importer:
     buffer: Buffer
     cursor: int
     earlier_cells: Sequence[str] = ()
-    open_buffers: Sequence[Buffer] = ()
+    open_buffers: Sequence[Masked] = ()
 
     def edits(self, only: set[str] | None = None) -> Iterator[TextEdit | None]:
         """An edit, or None, for each unbound name but one that is being typed. Nearest first."""
@@ -101,7 +101,7 @@ class Importer:
         use = _DOTTED.match(script.code, self._unbound[name][0])
         with context.lock:
             cursor, _ = context.surroundings(
-                self.buffer,
+                self.buffer.masked,
                 self.cursor,
                 open_buffers=self.open_buffers,
                 earlier_cells=self.earlier_cells,

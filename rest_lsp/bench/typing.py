@@ -198,7 +198,7 @@ def replay(
         before = exercise.before + typed
         buffer = Buffer("", None, language_of(exercise.path), before + exercise.after)
         cursor = Cursor.of(Request(buffer, len(before)))
-        prompt = builder.build(plan, buffer, cursor, budget, fresh=True)
+        prompt = builder.build(plan, buffer.masked, cursor, budget, fresh=True)
         assert prompt
         if model.layout.infills:
             call = partial(server.infill, before[plan.anchor.offset :], below, plan.files)

@@ -12,7 +12,7 @@ from itertools import islice
 
 from rest_lsp.completion.cursor import Cursor
 from rest_lsp.completion.healing import Healer
-from rest_lsp.context.buffer import Buffer
+from rest_lsp.context.buffer import Masked
 from rest_lsp.languages import line_comment
 from rest_lsp.models.model import Model
 from rest_lsp.settings import Settings
@@ -100,13 +100,13 @@ class PromptBuilder:
         self._encode_piece = lru_cache(maxsize=8192)(model.tokenizer.encode)
         self._frame = lru_cache(maxsize=16)(self._build_frame)
 
-    def encode(self, text: str, *, start: bool = False) -> list[int]:
+    def encode(self, text: str) -> list[int]:
         """The same as `Tokenizer.encode`, at the cost of only the lines that are new."""
         ids: list[int] = []
         for piece in _PIECE.findall(text):
             short = len(piece) <= _LONGEST_KEPT
             encode = self._encode_piece if short else self.model.tokenizer.encode
-            ids += encode(piece, start=start and not ids)
+            ids += encode(piece)
         return ids
 
     def anchor(self, text: str, offset: int, budget: Budget, old: Anchor | None) -> Anchor:
@@ -114,7 +114,7 @@ class PromptBuilder:
         if old and self._window(text, offset, Plan(old, (), "", ""), budget, slack=0.1):
             return old
         start = max(0, offset - budget.prefix * _LONGEST_TOKEN)
-        ids = self.encode(text[start:offset], start=True)
+        ids = self.encode(text[start:offset])
         if start or len(ids) > budget.prefix * 0.85:
             kept = self.model.tokenizer.to_bytes(ids[-int(budget.prefix * _FRESH_SHARE) - 1 :])
             start = max(start, offset - len(kept.decode(errors="ignore")))
@@ -123,7 +123,7 @@ class PromptBuilder:
         return Anchor(start, text[start : min(offset, start + 64)])
 
     def build(
-        self, plan: Plan, buffer: Buffer, cursor: Cursor, budget: Budget, *, fresh: bool = False
+        self, plan: Plan, buffer: Masked, cursor: Cursor, budget: Budget, *, fresh: bool = False
     ) -> Prompt | None:
         """None if the cursor has left the plan's window, which a `fresh` plan cannot have.
 
@@ -136,7 +136,7 @@ class PromptBuilder:
         if prefix is None:
             if not fresh:
                 return None
-            prefix = self.encode(text[plan.anchor.offset : end], start=True)[-budget.prefix :]
+            prefix = self.encode(text[plan.anchor.offset : end])[-budget.prefix :]
         suffix = self._suffix(text, cursor, (budget.shortened() if plan.short else budget).suffix)
         if not fresh and plan.suffix is not None and _closers_lead_to(plan.suffix, text, offset):
             suffix = plan.suffix
@@ -154,7 +154,8 @@ class PromptBuilder:
         # Closers that the editor adds would change the suffix. The model writes them again
         # instead, and fitting stops there.
         start = cursor.offset + len(cursor.line_after) * cursor.at_line_end
-        return text[start : start + size * _LONGEST_TOKEN]
+        # Models were trained on files that end with a line break, and seldom on an empty suffix.
+        return text[start : start + size * _LONGEST_TOKEN] or "\n"
 
     def _starts_line(self, ids: list[int], at: int) -> bool:
         return not at or (at <= len(ids) and b"\n" in self.model.tokenizer.pieces[ids[at - 1]])
@@ -165,7 +166,7 @@ class PromptBuilder:
         start = plan.anchor.find(text)
         if not 0 <= start <= end or end - start > budget.prefix * _LONGEST_TOKEN * 2:
             return None
-        ids = self.encode(text[start:end], start=True)
+        ids = self.encode(text[start:end])
         filled = budget.shortened() if plan.short else budget
         least = filled.prefix * (0.2 + slack) if start else 0
         return ids if least <= len(ids) <= budget.prefix * (1 - slack) else None

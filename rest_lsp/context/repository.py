@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
 
-from rest_lsp.context.buffer import Buffer
+from rest_lsp.context.buffer import Masked
 from rest_lsp.context.catalog import Outline
 from rest_lsp.context.edits import RecentEdits
 from rest_lsp.context.files import Files, family_of_path
@@ -60,7 +60,7 @@ class RepositoryContext:
             self._closed = True
             self._files, self._last_texts = Files(None), {}
 
-    def changes_outside(self, buffer: Buffer) -> int:
+    def changes_outside(self, buffer: Masked) -> int:
         """Grows whenever the index takes in a change to another file of this language family."""
         path = self._relative(buffer)
         with self.lock:
@@ -69,7 +69,7 @@ class RepositoryContext:
     def has_file(self, path: str) -> bool:
         return path in self._files.saved or path in self._files.overlays
 
-    def note_edit(self, buffer: Buffer) -> None:
+    def note_edit(self, buffer: Masked) -> None:
         path = self._relative(buffer)
         with self.lock:
             earlier = self._last_texts.pop(buffer.uri, None)
@@ -82,10 +82,10 @@ class RepositoryContext:
 
     def select(
         self,
-        buffer: Buffer,
+        buffer: Masked,
         offset: int,
         *,
-        open_buffers: Sequence[Buffer] = (),
+        open_buffers: Sequence[Masked] = (),
         earlier_cells: Sequence[str] = (),
         budget_tokens: int,
         visible_from: int = 0,
@@ -119,10 +119,10 @@ class RepositoryContext:
 
     def surroundings(
         self,
-        buffer: Buffer,
+        buffer: Masked,
         offset: int,
         *,
-        open_buffers: Sequence[Buffer] = (),
+        open_buffers: Sequence[Masked] = (),
         earlier_cells: Sequence[str] = (),
         visible_from: int = 0,
     ) -> tuple[Surroundings, list[str]]:
@@ -161,12 +161,12 @@ class RepositoryContext:
                 with self.lock:
                     self._files.save(path, entry)
 
-    def _relative(self, buffer: Buffer) -> str:
+    def _relative(self, buffer: Masked) -> str:
         if buffer.path is None:
             return buffer.uri
         return (self._index and self._index.selector.relative(buffer.path)) or buffer.path.name
 
-    def _may_read(self, other: Buffer, current: Buffer) -> bool:
+    def _may_read(self, other: Masked, current: Masked) -> bool:
         """An open buffer counts only if it is of this project and the index would accept it."""
         if other.path is None or other.uri == current.uri:
             return False
@@ -192,7 +192,7 @@ def _window_start(text: str, offset: int) -> int:
     return text.rfind("\n", 0, (excess // _WINDOW_STEP + 1) * _WINDOW_STEP) + 1
 
 
-def _family(buffer: Buffer) -> str:
+def _family(buffer: Masked) -> str:
     by_name = family_of_path(buffer.path.name) if buffer.path else ""
     # The name decides where it can, so that a buffer joins the files that it is saved among.
     return by_name if by_name not in ("", ".ipynb") else family_of(buffer.language)

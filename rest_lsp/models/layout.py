@@ -3,10 +3,12 @@
 A template is words separated by spaces. `{prefix}` and `{suffix}` are the text around the cursor,
 `{files}` is the `file` template once for each other file, `<...>` is a control token, and anything
 else is text with `{path}`, `{text}`, `{repository}` and `{comment}` filled in (`~` is a space).
+`^` marks where the model saw a text start, which for SentencePiece means an added space. That
+space goes to the layout's own words, so that it never indents the user's first line.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -23,8 +25,8 @@ _MELLUM_TOKENS = 98304
 @dataclass(frozen=True)
 class Format:
     name: str
-    alone: str  # without other files
-    with_files: str
+    alone: str  # a text with no name
+    with_files: str  # the file's path, after any number of other files
     file: str = _COMMENTED_FILE
 
     def markers(self) -> set[str]:
@@ -35,14 +37,14 @@ class Format:
 def _psm(name: str, prefix: str, suffix: str, middle: str) -> Format:
     """For a model with no format for repositories: other files are comments in the prefix."""
     rest = f"{{prefix}} {suffix} {{suffix}} {middle}"
-    return Format(name, f"{prefix} {rest}", f"{prefix} {{files}} {_COMMENTED_PATH} {rest}")
+    return Format(name, f"{prefix} {rest}", f"{prefix} ^ {{files}} {_COMMENTED_PATH} {rest}")
 
 
 CODELLAMA_SPM = Format(
     "codellama-spm",
     "▁<PRE> ▁<SUF> {suffix} ▁<MID> {prefix}",
     # CodeLlama has no repository format. Other files go first, where they stay cached.
-    "{files} ▁<PRE> ▁<SUF> {suffix} ▁<MID> {prefix}",
+    f"^ {{files}} ▁<PRE> ▁<SUF> {{suffix}} ▁<MID> ^ {_COMMENTED_PATH} {{prefix}}",
 )
 CODELLAMA_PSM = _psm("codellama-psm", "▁<PRE>", "▁<SUF>", "▁<MID>")
 QWEN = Format(
@@ -80,7 +82,7 @@ SEED_CODER = Format(
     f"<[fim-suffix]> {{suffix}} <[fim-prefix]> {{files}} {_COMMENTED_PATH} {{prefix}} "
     "<[fim-middle]>",
 )
-LEFT_TO_RIGHT = Format("left-to-right", "{prefix}", f"{{files}} {_COMMENTED_PATH} {{prefix}}")
+LEFT_TO_RIGHT = Format("left-to-right", "{prefix}", f"^ {{files}} {_COMMENTED_PATH} {{prefix}}")
 
 FORMATS = {
     form.name: form
@@ -143,22 +145,28 @@ class Layout:
         files: Sequence[tuple[str, str]] = (),
         comment: str = "#",
     ) -> list[int]:
-        others: list[int] = []
-        for other, text in files:
-            text = text if text.endswith("\n") else text + "\n"
-            others += self._fill(self._form.file, {}, path=other, text=text, comment=comment)
-        template = self._form.with_files if files else self._form.alone
-        parts = {"{prefix}": prefix, "{suffix}": suffix, "{files}": others}
-        body = self._fill(template, parts, path=path, repository=repository, comment=comment)
-        return [*self._start_ids, *body]
-
-    def _fill(self, template: str, parts: dict[str, Sequence[int]], **texts: str) -> list[int]:
-        ids: list[int] = []
-        for word in template.split(" "):
+        parts = {"{prefix}": prefix, "{suffix}": suffix}
+        own = {"path": path, "repository": repository, "comment": comment}
+        ids, starts = list(self._start_ids), False
+        for word, texts in self._words(own, files):
             if word in parts:
                 ids += parts[word]
             elif (marker := self._tokenizer.marker(word)) is not None:
                 ids.append(marker)
-            else:
-                ids += self._encode(word.replace("~", " ").format(**texts))
+            elif word != "^":
+                ids += self._encode(word.replace("~", " ").format(**texts), start=starts)
+            starts = word == "^"
         return ids
+
+    def _words(
+        self, own: dict[str, str], files: Sequence[tuple[str, str]]
+    ) -> Iterator[tuple[str, dict[str, str]]]:
+        """The template's words, each with the texts that fill it in."""
+        template = self._form.with_files if files or own["path"] else self._form.alone
+        for word in template.split(" "):
+            if word != "{files}":
+                yield word, own
+                continue
+            for path, text in files:
+                other = own | {"path": path, "text": text.removesuffix("\n") + "\n"}
+                yield from ((part, other) for part in self._form.file.split(" "))

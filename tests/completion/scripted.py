@@ -44,8 +44,9 @@ class ScriptedBackend:
 
     description, notice, slots, prefill_chunk, timed_rows = "scripted", None, 3, 64, (1, 65)
 
-    def __init__(self, model, max_length):
+    def __init__(self, model, max_length, path=None):
         self.model, self.max_length = model, max_length
+        self.heading = f"{Path(path).name if path else CURSOR}\n".encode()
         self.scripts, self.passes = [], 0
         self.cache = [[0] * max_length for _ in range(self.slots)]
         self.ids = {piece: token for token, piece in enumerate(model.tokenizer.pieces)}
@@ -106,14 +107,14 @@ class ScriptedBackend:
         return choices or [(self.control, 1.0)]
 
     def text(self, tokens):
-        """The prefix and the output, without the suffix that a layout puts among them."""
+        """The prefix and the output, without the suffix, the path and the files before it."""
         kept, in_suffix = [], False
         for token in tokens:
             if token in self.model.tokenizer.control_ids:
                 in_suffix = token in self.suffix
             elif not in_suffix:
                 kept.append(token)
-        return self.model.tokenizer.to_bytes(kept)
+        return self.model.tokenizer.to_bytes(kept).rpartition(self.heading)[2]
 
 
 class Session:
@@ -121,7 +122,7 @@ class Session:
 
     def __init__(self, marked, *, model=None, language="python", path=None, **options):
         self.model = model or tiny()
-        self.backend = ScriptedBackend(self.model, options.pop("max_length", 4096))
+        self.backend = ScriptedBackend(self.model, options.pop("max_length", 4096), path)
         self.engine = Engine(self.backend)
         self.engine.pass_ms[:] = np.linspace(5, 20, len(self.engine.pass_ms))
         parts = {name: options.pop(name, None) for name in ("index", "context")}
@@ -142,9 +143,7 @@ class Session:
         before = plain_text(self.before)
         if not (before.rpartition("\n")[2] + self.after.partition("\n")[0]).strip(" \t\r"):
             before = before.rstrip(" \t")
-        tokenizer = self.model.tokenizer
-        start = tokenizer.to_bytes(tokenizer.encode(before, start=True))
-        self.backend.scripts = [start + output.encode() for output in outputs]
+        self.backend.scripts = [(before + output).encode() for output in outputs]
         return self
 
     def document(self):

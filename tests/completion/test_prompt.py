@@ -24,14 +24,14 @@ def test_tokenizing_in_pieces_equals_tokenizing_whole(real_model, name):
     model = real_model(name)
     builder = PromptBuilder(model, 4096)
     for text in (SOURCE[:30_000], "a\n\n\tb \n  東京 c\n🎉x\r\nit's é\u0301 \n\n", "one line", ""):
-        assert builder.encode(text, start=True) == model.tokenizer.encode(text, start=True)
+        assert builder.encode(text) == model.tokenizer.encode(text)
 
 
 @pytest.mark.parametrize("name", REAL)
 def test_a_cursor_at_any_offset_inside_a_word_continues_that_word(real_model, name):
     model, start, line = real_model(name), "def f(μ):\n", "    return response.headers['東京']"
     session = Session("‸", model=model, draft="none")
-    whole = model.tokenizer.encode(start + line, start=True)
+    whole = model.tokenizer.encode(start + line)
     for offset in range(len(line) - 1):
         session.completer.forget(session.buffer.uri)
         session.show(start + "‸\n\nx = 1\n")

@@ -43,7 +43,9 @@ def decodes(
     for done, healed, rankings in json.loads(file.read_bytes()):
         buffer, offset = bench.buffer(addition, addition.body[:done]), len(addition.before) + done
         fitter = Fitter(Cursor.of(Request(buffer, offset)), sees_suffix=bench.model.layout.infills)
-        view = bench.context.surroundings(buffer, offset, visible_from=max(0, offset - _IN_VIEW))
+        view = bench.context.surroundings(
+            buffer.masked, offset, visible_from=max(0, offset - _IN_VIEW)
+        )
         knows = Lexicon(*view, bench.context.lock).knows
         candidate = Candidate(bench.model, fitter, bytes.fromhex(healed), _FLOOR, knows)
         for ranking in rankings:

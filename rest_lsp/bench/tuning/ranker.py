@@ -42,7 +42,7 @@ def name_choices(bench: Workbench, count: int) -> Iterator[tuple[tuple[str, ...]
 def _evidence(bench: Workbench, addition: Addition, offset: int, word: str) -> tuple[Evidence, int]:
     buffer, offset = bench.buffer(addition, addition.body[:offset]), len(addition.before) + offset
     cursor, paths = bench.context.surroundings(
-        buffer, offset, visible_from=max(0, offset - _IN_VIEW)
+        buffer.masked, offset, visible_from=max(0, offset - _IN_VIEW)
     )
     evidence = gather(cursor, find_similar(cursor, paths), paths)
     names = [definition.name for definition in evidence.definitions]

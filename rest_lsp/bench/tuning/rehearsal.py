@@ -57,7 +57,9 @@ class Rehearsal:
         if len(ids) > whole:
             return
         buffer = bench.buffer(self._addition, self._text[self.first : offset])
-        view = bench.context.surroundings(buffer, offset, visible_from=max(0, offset - _IN_VIEW))
+        view = bench.context.surroundings(
+            buffer.masked, offset, visible_from=max(0, offset - _IN_VIEW)
+        )
         lexicon, store = Lexicon(*view, bench.context.lock), bench.index.snapshot()
         store = store.without([self._addition.path])
         guide = Guide(tokenizer, lexicon, store, self._below, self._above + ids, typed)

@@ -43,14 +43,14 @@ class Workbench:
         builder, budget = PromptBuilder(self.model, length), Budget.of(settings, self.model, length)
         anchor = builder.anchor(buffer.text, offset, budget, None)
         selection = self.context.select(
-            buffer, offset, budget_tokens=budget.context, visible_from=anchor.offset
+            buffer.masked, offset, budget_tokens=budget.context, visible_from=anchor.offset
         )
         files = tuple(selection.snippets) if budget.context else ()
         cursor, plan = (
             Cursor.of(Request(buffer, offset)),
             Plan(anchor, files, addition.path, "project"),
         )
-        prompt = builder.build(plan, buffer, cursor, budget, fresh=True)
+        prompt = builder.build(plan, buffer.masked, cursor, budget, fresh=True)
         assert prompt
         end = offset - len(cursor.line_before) * cursor.on_blank_line
         return prompt.ids, end - len(prompt.typed.decode(errors="ignore"))
