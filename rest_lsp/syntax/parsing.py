@@ -2,7 +2,7 @@
 
 import re
 from itertools import count
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from tree_sitter import Node, Parser, Tree
@@ -37,9 +37,10 @@ def parse(text: str, grammar: str, earlier: Parse | None = None) -> Parse | None
         return b"" if parsing and is_spent() else data[offset : offset + _CHUNK]
 
     parsing = True  # afterwards, the tree reads its nodes' text through the same function
-    reused = [_edited(earlier, data)] if earlier else []
+    # The binding refuses None for the old tree.
+    reused: dict[str, Any] = {"old_tree": _edited(earlier, data)} if earlier else {}
     try:
-        tree = Parser(grammar_named(grammar)).parse(read, *reused, progress_callback=is_spent)
+        tree = Parser(grammar_named(grammar)).parse(read, progress_callback=is_spent, **reused)
     except ValueError:  # it was stopped
         return None
     parsing = False
