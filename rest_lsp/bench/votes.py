@@ -96,8 +96,8 @@ def _outcomes(
 
 
 def _hits(position: Position) -> tuple[bool, bool]:
-    ids, _ = position.guide.vote(position.output, position.odds)
-    return position.odds.ids[0] == position.truth, ids[0] == position.truth
+    guided, _ = position.guide.vote(position.output, position.odds)[0]
+    return position.odds.ids[0] == position.truth, guided == position.truth
 
 
 def _times(

@@ -1,27 +1,19 @@
-"""One suggestion as it is decoded: its tokens, their text, and when to stop."""
+"""One suggestion as it is decoded: its text, and when to stop."""
 
 import codecs
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from enum import Enum
-from typing import NamedTuple
 
 from rest_lsp.completion.cursor import Insertion
 from rest_lsp.completion.fitting import Ending, Fitter
 from rest_lsp.completion.showing import End, Written, best_end, ends_in, least_chance
-from rest_lsp.models.model import Model
+from rest_lsp.completion.strands import END, Strands, Tokens, Unit
 
 # Broken UTF-8, a byte order mark and control characters other than tab and line feed.
 _NOT_TEXT = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ufeff\ufffd]")
-_CERTAIN = 0.98  # any other choice of such a token is noise
+_CERTAIN = 0.98  # any other choice of such a unit is noise
 _FOR_A_BODY = 0.25  # of `min_confidence`
-
-
-class Ranking(NamedTuple):
-    """The choice of one token."""
-
-    likeliest: Sequence[tuple[int, float]]  # tokens with their probabilities, the chosen first
-    unguided: int  # what the model would have chosen alone
 
 
 class Cause(Enum):
@@ -38,7 +30,7 @@ _ENDINGS = {None: Ending.OPEN, Cause.MODEL: Ending.MODEL}
 
 
 class Candidate:
-    """Takes tokens one at a time, so that where it stops does not depend on the drafts.
+    """Takes a word or a sign at a time, so that where it stops does not depend on the drafts.
 
     Once decided, it holds each stage: the `text` that was written, the part of it that is
     `fitting`, and the `insertion`, which is the part of that worth showing.
@@ -46,38 +38,43 @@ class Candidate:
 
     def __init__(
         self,
-        model: Model,
+        strands: Strands,
         fitter: Fitter,
-        typed: bytes,
         min_confidence: float,
         is_known: Callable[[str], bool],
+        avoid: dict[int, bytes] | None = None,
     ) -> None:
-        self._model = model
+        """`avoid` makes it an alternative: it has the units that it may not take, by number."""
+        self.strands = strands
         self.fitter = fitter
         self._asked_confidence = min_confidence
         self._is_known = bool if fitter.in_markup else is_known  # its words are not the project's
+        self._avoid = avoid or {}
         self._decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
-        self.typed = typed  # the healed bytes that the tokens start with, which the buffer has
-        self._untyped = len(typed)  # those still to come
         self._confidence = 1.0  # the probability of the text so far
         self._written: list[Written] = []
-        self._first_line_tokens = 0
-        self.tokens: list[int] = []
-        self.rankings: list[Ranking] = []
+        self._first_line: list[Unit] = []
         self.text = ""
         self.cause = Cause.LIMIT
         self.fitting = Insertion("")
         self.ends: list[End] = []  # where it might have been cut, unless everything is shown
         self.insertion: Insertion | None = None  # set once the suggestion is decided
 
-    def take(self, ranking: Ranking) -> None:
-        self.tokens.append(ranking.likeliest[0][0])
-        self.rankings.append(ranking)
-        cause = self._write(ranking.likeliest)
-        fitting = self.fitter.fit(self.text, _ENDINGS.get(cause, Ending.LIMIT))
-        if fitting or cause:
-            self.cause = cause or Cause.FITTING
-            self._decide(fitting)
+    def advance(self) -> Tokens | None:
+        """Writes until it is decided, or needs to know what follows the tokens that it returns."""
+        while not self.insertion:
+            least = least_chance(self._min_confidence)
+            unit = self.strands.next_unit(
+                least and least / self._confidence, self._avoid.get(len(self._written), b"")
+            )
+            if not isinstance(unit, Unit):
+                return unit
+            cause = self._write(unit)
+            fitting = self.fitter.fit(self.text, _ENDINGS.get(cause, Ending.LIMIT))
+            if fitting or cause:
+                self.cause = cause or Cause.FITTING
+                self._decide(fitting)
+        return None
 
     def finish(self) -> Insertion:
         return self.insertion or self._decide(self.fitter.fit(self.text, Ending.LIMIT))
@@ -92,15 +89,13 @@ class Candidate:
         is_body = "\n" in self.text and self.fitter.heads_empty_block
         return self._asked_confidence * (_FOR_A_BODY if is_body else 1)
 
-    def branch_points(self) -> list[int]:
-        """The positions of the first line's tokens, those that were doubted most first.
+    def branch_points(self) -> list[dict[int, bytes]]:
+        """What alternatives should avoid: units of the first line, the most doubted first.
 
         Alternatives that part on a later line look the same in the editor.
         """
-        rankings = self.rankings[: self._first_line_tokens or None]
-        first_line = [ranking.likeliest[0][1] for ranking in rankings]
-        doubted = (position for position, chance in enumerate(first_line) if chance < _CERTAIN)
-        return sorted(doubted, key=first_line.__getitem__)
+        doubted = sorted(enumerate(self._first_line), key=lambda it: it[1].chance)
+        return [{number: unit.text} for number, unit in doubted if unit.chance < _CERTAIN]
 
     def _decide(self, fitting: Insertion | None) -> Insertion:
         shown = self.fitting = fitting or Insertion("")
@@ -111,24 +106,18 @@ class Candidate:
         self.insertion = shown
         return shown
 
-    def _write(self, ranking: Sequence[tuple[int, float]]) -> Cause | None:
-        tokenizer, (token, probability) = self._model.tokenizer, ranking[0]
-        pieces = [tokenizer.to_bytes([rival])[self._untyped :] for rival, _ in ranking]
-        texts = (piece.decode(errors="ignore").replace("\r", "") for piece in pieces)
-        rivals = [(text, chance) for text, (_, chance) in zip(texts, ranking, strict=True)]
-        # Control tokens, and the padding rows of some models' output heads, have no text.
-        length = 0 if token in self._model.stop_ids else len(tokenizer.to_bytes([token]))
-        added = self._decoder.decode(pieces[0] if length else b"").replace("\r", "")
-        rivals[0] = added, probability  # with any character that it finishes
-        self._written.append(Written(len(self.text), self._confidence, rivals))
-        if not length:
-            return Cause.MODEL
-        self._untyped = max(0, self._untyped - length)
-        self._confidence *= probability
+    def _write(self, unit: Unit) -> Cause | None:
+        if not self.has_whole_line:
+            self._first_line.append(unit)
+        self._confidence *= unit.chance
+        added = self._decoder.decode(unit.text.removesuffix(END)).replace("\r", "")
         bad = _NOT_TEXT.search(added)
         self.text += added[: bad.start()] if bad else added
-        if not self._first_line_tokens and self.has_whole_line:
-            self._first_line_tokens = len(self.tokens)
+        self._written.append(Written(len(self.text), self._confidence))
         if bad:
             return Cause.NOT_TEXT
-        return Cause.DOUBT if self._confidence < least_chance(self._min_confidence) else None
+        if unit.text.endswith(END):
+            return Cause.MODEL
+        if self._confidence < least_chance(self._min_confidence):
+            return Cause.DOUBT
+        return None if unit.is_whole else Cause.LIMIT

@@ -10,7 +10,6 @@ from math import inf
 import numpy as np
 
 from rest_lsp.completion.cache import Suggested, carry
-from rest_lsp.completion.candidate import Candidate
 from rest_lsp.completion.cursor import Cursor, Insertion
 from rest_lsp.completion.decoding import Decoder
 from rest_lsp.completion.document_prompt import DocumentPrompt
@@ -61,7 +60,6 @@ class Completer:
         self._memory = DraftMemory(model.tokenizer.size)
         self._documents: dict[str, DocumentPrompt] = {}  # the most recently used last
         self._traces: deque[tuple[str, Trace]] = deque(maxlen=_TRACES)  # by URI, the newest first
-        self.latest: Candidate | None = None  # the first candidate of the last decode
         encode = self._builder.encode
         self._nearby_tokens = lru_cache(maxsize=16)(lambda text: np.array(encode(text), np.int32))
 
@@ -109,6 +107,10 @@ class Completer:
 
         traces = (it for uri, it in self._traces if uri == asked.buffer.uri and led_to_it(it))
         return explain(self._model, result, next(traces, None), milliseconds)
+
+    @property
+    def latest(self) -> Trace:
+        return self._traces[0][1]
 
     def forget(self, uri: str) -> None:
         self._documents.pop(uri, None)
@@ -164,9 +166,9 @@ class Completer:
         count = _INVOKED_SUGGESTIONS if request.invoked else 1
         candidates = yield from decoder.suggest(fitter, least, count)
         insertions = [it.finish() for it in candidates]
-        self.latest = first = candidates[0]
+        first = candidates[0]
         document.cache.add(suggested := Suggested(cursor, insertions[0], accepted))
-        stages = first.rankings, first.cause, first.fitting, first.ends
+        stages = decoder.rankings, first.text, first.cause, first.fitting, first.ends
         trace = Trace(suggested, prompt, result, bool(guide), least, *stages)
         self._traces.appendleft((request.buffer.uri, trace))
         return insertions

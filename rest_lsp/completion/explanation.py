@@ -4,11 +4,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from rest_lsp.completion.cache import Suggested
-from rest_lsp.completion.candidate import Cause, Ranking
+from rest_lsp.completion.candidate import Cause
 from rest_lsp.completion.cursor import Insertion
+from rest_lsp.completion.decoding import Ranking
 from rest_lsp.completion.prompt import Prompt
 from rest_lsp.completion.request import Result
-from rest_lsp.completion.showing import End, chances_of
+from rest_lsp.completion.showing import End, chance_needed, chances_of, keys_in
+from rest_lsp.completion.strands import Tokens
 from rest_lsp.indexing.credentials import mask
 from rest_lsp.models.model import Model
 
@@ -26,7 +28,8 @@ class Trace:
     result: Result
     guided: bool
     min_confidence: float
-    rankings: Sequence[Ranking]
+    rankings: dict[Tokens, Ranking]
+    text: str
     cause: Cause
     fitting: Insertion
     ends: Sequence[End]
@@ -59,22 +62,31 @@ def _rules(trace: Trace, shown: str) -> Iterator[str]:
         kept = f"{fitting.text!r}" if fitting.text else "nothing"
         yield f"Fitting kept {kept}: {fitting.reason}."
     if chosen.text != fitting.text:
-        chance = f"{chances_of(trace.ends)[-1]:.0%}" if trace.ends else "slight"
-        yield (
-            f"{'The rest was' if chosen.text else 'That was'} too doubtful for min_confidence = "
-            f"{trace.min_confidence}. The chance that all of the output is right: {chance}."
-        )
+        yield f"{'The rest' if chosen.text else 'That'} was too likely to be wrong."
+        keys = keys_in(fitting, trace.text)
+        for end in [it for it in trace.ends if it.keys <= keys][-1:]:
+            needed = chance_needed(end.keys, trace.min_confidence)
+            (chance,) = chances_of([end])
+            yield f"The chance that all of it is right: {chance:.0%}."
+            yield (
+                f"A text of that length is worth showing from {needed:.0%}."
+                if chance < needed
+                else "The shorter text saves more keys on average."
+            )
+        yield f"A min_confidence below {trace.min_confidence} shows more."
     if chosen.text and not shown:
         yield "It was hidden, because it would have written a credential."
 
 
 def _guidance(model: Model, trace: Trace) -> Iterator[str]:
-    chosen = [ranking.likeliest[0][0] for ranking in trace.rankings]
-    changed = [at for at, ranking in enumerate(trace.rankings) if ranking.unguided != chosen[at]]
-    for at in changed:
-        ours, models = (_text(model, [it]) for it in (chosen[at], trace.rankings[at].unguided))
-        where = f"After {_text(model, chosen[:at])[-30:]!r}" if at else "At the start"
-        yield f"{where}: {ours!r} instead of the model's {models!r}."
+    chosen, changed = tuple(trace.result.token_ids), False
+    for at, token in enumerate(chosen):
+        guided, own = (likeliest[0][0] for likeliest in trace.rankings[chosen[:at]])
+        if own != token and own != guided:
+            where = f"After {_text(model, chosen[:at])[-30:]!r}" if at else "At the start"
+            ours, models = _text(model, [token]), _text(model, [own])
+            yield f"{where}: {ours!r} instead of the model's {models!r}."
+            changed = True
     if not changed:
         yield "Nothing." if trace.guided else "It is off, or this file is in no project."
 

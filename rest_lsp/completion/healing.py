@@ -23,12 +23,12 @@ class Healer:
         pieces = tokenizer.pieces
         # <0x73> has the same bytes as `s`, but the tokenizer never writes it, nor does the model.
         repeated = {piece for piece, count in Counter(pieces).items() if piece and count > 1}
-        self._doubles = [
+        doubles = [
             i
             for i, piece in enumerate(pieces)
             if piece in repeated and tokenizer.encode(piece.decode(errors="ignore")) != [i]
         ]
-        real = {i for i, piece in enumerate(pieces) if piece}.difference(self._doubles)
+        real = {i for i, piece in enumerate(pieces) if piece}.difference(doubles)
         order = sorted(real, key=pieces.__getitem__)
         self._ids = np.array(order, dtype=np.int32)
         self._pieces = [pieces[i] for i in order]
@@ -55,16 +55,6 @@ class Healer:
             return None
         first, last = self._starting_with(rest)
         return np.concatenate([self._ids[first:last], self._ids[self._shorter(rest)]])
-
-    def others_than(self, token: int, allowed: Ids | None) -> Ids:
-        """`allowed`, less `token` and all that would only spell its text another way."""
-        if allowed is None:
-            allowed = np.arange(self._tokenizer.size, dtype=np.int32)
-        piece = self._tokenizer.to_bytes([token])
-        ranks = (self._starting_with(piece[:length])[0] for length in range(1, len(piece)))
-        starts = [self._ids[rank] for rank in ranks if piece.startswith(self._pieces[rank])]
-        others = allowed[~np.isin(allowed, [token, *starts, *self._doubles])]
-        return others if len(others) else allowed
 
     def _shorter(self, rest: bytes) -> list[int]:
         """Tokens that spell only the start of `rest`, and do so as the tokenizer would.

@@ -21,11 +21,10 @@ INPUTS = ("log odds", "unknown names", "length", "one word", "below the cursor",
 
 
 class Written(NamedTuple):
-    """One token of the output."""
+    """The output up to a place."""
 
-    start: int  # of its text, in the output
-    confidence: float  # the probability of all before it
-    rivals: Sequence[tuple[str, float]]  # what it and the next likeliest tokens would add
+    length: int
+    confidence: float  # its probability
 
 
 class End(NamedTuple):
@@ -37,7 +36,7 @@ class End(NamedTuple):
 
 
 def ends_in(
-    text: str, tokens: Sequence[Written], typed: str, is_known: Callable[[str], bool]
+    text: str, written: Sequence[Written], typed: str, is_known: Callable[[str], bool]
 ) -> Iterator[End]:
     """`typed` is the start of the word that `text` continues."""
     keys = unknown = index = 0
@@ -45,11 +44,9 @@ def ends_in(
     met = set() if _is_word(text) else {typed.lower()}
     for unit in _UNIT.finditer(text):
         end, word = unit.end(), unit[0] if unit.start() else typed + unit[0]
-        while index + 1 < len(tokens) and tokens[index + 1].start <= end:
+        while written[index].length < end:
             index += 1
-        start, confidence, rivals = tokens[index]
-        is_word = _is_word(unit[0])
-        confidence = min(confidence * _chance_of(text[start:end], is_word, rivals), _SURE)
+        confidence, is_word = min(written[index].confidence, _SURE), _is_word(unit[0])
         keys += len(unit[0])
         is_name = is_word and word.isidentifier() and len(word) > 2
         unknown += is_name and word.lower() not in met and not is_known(word)
@@ -73,14 +70,23 @@ def least_chance(min_confidence: float) -> float:
     return max(min_confidence, reading / (1 + reading))
 
 
+def chance_needed(keys: int, min_confidence: float) -> float:
+    """For a text to save more than it costs."""
+    cost = _cost(keys, min_confidence)
+    return max(min_confidence, cost / (keys + cost))
+
+
+def _cost(keys: int, min_confidence: float) -> float:
+    return min_confidence * (_GLANCE + _READING * keys)
+
+
 def best_end(
     text: str, ends: Sequence[End], whole: Insertion, fitter: Fitter, min_confidence: float
 ) -> Insertion:
     """Of `whole`, which is all of `text` that fits, and the shorter suggestions in it."""
     best, most, cut = Insertion(""), 0.0, whole
     for end, chance in zip(ends[::-1], chances_of(ends)[::-1], strict=True):
-        cost = min_confidence * (_GLANCE + _READING * end.keys)
-        saving = chance * end.keys - (1 - chance) * cost
+        saving = chance * end.keys - (1 - chance) * _cost(end.keys, min_confidence)
         if saving <= most or chance < min_confidence:
             continue
         # The fitter is slow beside all this, so it is asked only about ends that would win.
@@ -97,17 +103,6 @@ def keys_in(cut: Insertion, text: str) -> int:
     shown, written = "".join(cut.text.split()), "".join(text.split())
     differing = (at for at, (a, b) in enumerate(zip(shown, written, strict=False)) if a != b)
     return next(differing, min(len(shown), len(written)))
-
-
-def _chance_of(part: str, ends_word: bool, rivals: Sequence[tuple[str, float]]) -> float:
-    """That the next token starts with `part`, and does not go on with a word that ends there."""
-    agreeing = sum(
-        probability
-        for added, probability in rivals
-        if added.startswith(part) and not (ends_word and _is_word(added[len(part) :]))
-    )
-    # With nothing asked of them, tokens that are not listed agree as often as those that are.
-    return agreeing if part else agreeing / (sum(probability for _, probability in rivals) or 1)
 
 
 def _is_word(text: str) -> bool:

@@ -1,7 +1,9 @@
-"""Weighs the model's odds for the next token against the project's votes."""
+"""Weighs the model's odds for the ways of going on against the project's votes."""
 
+from collections import defaultdict
 from collections.abc import Sequence
-from typing import NamedTuple
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,11 +14,13 @@ from rest_lsp.guidance import ngrams, spelling
 from rest_lsp.guidance.lexicon import Lexicon
 from rest_lsp.guidance.odds import Odds
 from rest_lsp.guidance.spelling import Spelling, tokens_of
+from rest_lsp.guidance.ways import way_of
 from rest_lsp.models.tokenizer import Tokenizer
 
-SURE = 0.97  # the model's probability from which nobody else is asked
+_SURE = 0.97  # the model's probability from which nobody else is asked
 _LIKELY = 0.5
-ANY_OTHER = -2  # the last candidate, which stands for all tokens that are not one
+_ANY_OTHER = -2  # the last candidate, which stands for all ways that are not one
+_KEPT = 12  # tokens of a result
 _BY_PRECEDENT = 4  # candidates from each of the buffer and the repository
 _DRAFTED_NAMES = 8
 _LINE_TOKENS = 48
@@ -32,9 +36,12 @@ INPUTS = (
 
 
 class Ballot(NamedTuple):
-    ids: Ids  # ends with ANY_OTHER
-    log_probabilities: Floats  # the model's
-    inputs: Floats  # [candidates, INPUTS]
+    """Its rows are `ways`, and then one for any other."""
+
+    ways: dict[bytes, dict[int, float]]  # the tokens of each, with the model's probabilities
+    endings: dict[int, float]  # tokens that end the line, which are not voted on
+    log_probabilities: Floats  # the model's, given that the line goes on
+    inputs: Floats  # [rows, INPUTS]
 
 
 class Guide:
@@ -58,14 +65,26 @@ class Guide:
         )
         self._line = tokenizer.to_bytes(prefix[-_LINE_TOKENS:]) + typed
 
-    def vote(self, output: Sequence[int], odds: Odds) -> tuple[Ids, Floats]:
+    def vote(self, output: Sequence[int], odds: Odds) -> list[tuple[int, float]]:
         """The likeliest next tokens, best first, and the chance that each is the user's."""
-        if odds.probabilities[0] >= SURE or self._fills_slot(output, odds):
-            return odds.ids, odds.probabilities
-        ids, log_probabilities, inputs = self.ballot(output, odds)
-        chances = fitted.softmax(log_probabilities + fitted.scorer("tokens", INPUTS)(inputs))
-        order = np.argsort(-chances[:-1], kind="stable")
-        return ids[order], chances[order].astype(np.float32)
+        if self._fills_slot(output, odds) or not (ballot := self.ballot(output, odds)):
+            return odds.likeliest
+        scores = ballot.log_probabilities + fitted.scorer("tokens", INPUTS)(ballot.inputs)
+        chances, going_on = dict(ballot.endings), 1 - sum(ballot.endings.values())
+        for tokens, share in zip(ballot.ways.values(), fitted.softmax(scores), strict=False):
+            factor = going_on * float(share) / sum(tokens.values())
+            chances |= {token: probability * factor for token, probability in tokens.items()}
+        likeliest = sorted(chances.items(), key=lambda it: -it[1])[:_KEPT]
+        # The output is its own nearest precedent, so a vote for one of its steps starts a loop.
+        winner = likeliest[0][0]
+        repeats = output and (output[-1], winner) in pairwise(output)
+        return odds.likeliest if repeats and winner != odds.ids[0] else likeliest
+
+    def way_of(self, output: Sequence[int], token: int) -> bytes | None:
+        return self._way(token, len(self._typed) - len(self._tokenizer.to_bytes(output)))
+
+    def _way(self, token: int, pending: int) -> bytes | None:
+        return way_of(self._tokenizer.to_bytes([token]), max(pending, 0))
 
     def _fills_slot(self, output: Sequence[int], odds: Odds) -> bool:
         """Precedent would put the word of an earlier line where each line has its own."""
@@ -75,44 +94,62 @@ class Guide:
         text = np.concatenate([self._text, np.array(output, np.int32)])
         return ngrams.in_text(text).leave_a_slot(token)
 
-    def ballot(self, output: Sequence[int], odds: Odds) -> Ballot:
-        """The candidates for the next token, and what speaks for each."""
-        text = np.concatenate([self._text, np.array(output, np.int32)])
+    def ballot(self, output: Sequence[int], odds: Odds) -> Ballot | None:
+        """The ways of going on, and what speaks for each. None if the model needs no help."""
         written = self._tokenizer.to_bytes(output)
-        added = written[len(self._typed) :]
+        pending, added = self._typed[len(written) :], written[len(self._typed) :]
+        tokens: defaultdict[bytes | None, dict[int, float]] = defaultdict(dict)
+        for token, probability in odds.likeliest:
+            tokens[self._way(token, len(pending))][token] = probability
+        endings = tokens.pop(None, {})
+        going_on = 1 - sum(endings.values())
+        if going_on <= _LIKELY or any(
+            sum(it.values()) >= _SURE * going_on for it in tokens.values()
+        ):
+            return None
+
         names = Spelling(
             self._tokenizer,
             self.lexicon,
             line=(self._line + added).decode(errors="replace").rpartition("\n")[2],
             since=self.lexicon.typed + added.decode(errors="replace"),
-            pending=self._typed[len(written) :].decode(errors="replace"),
+            pending=pending.decode(errors="replace"),
         )
+        text = np.concatenate([self._text, np.array(output, np.int32)])
         in_store = ngrams.in_store(self._repository, text) if self._repository else ngrams.NONE
         in_text, likeliest = ngrams.in_text(text), odds.ids.tolist()
-        named = np.array(likeliest + names.propose(likeliest), np.int32)
+        named = likeliest + names.propose(likeliest)
+        found = np.unique(np.concatenate([named, in_text.tokens, in_store.tokens])).astype(np.int32)
+        for token, probability in zip(found.tolist(), odds.of(found).tolist(), strict=True):
+            # Healing rules tokens out, which leaves them no probability.
+            if probability > 0 and (way := self._way(token, len(pending))) is not None:
+                tokens[way][token] = probability
 
-        # Healing and alternatives rule tokens out, which leaves them no probability.
-        found = np.concatenate([named, in_text.tokens, in_store.tokens])
-        probabilities = odds.of(found)
-        possible = np.split(probabilities > 0, [len(named), len(named) + len(in_text.tokens)])
-        precedents = in_text.where(possible[1]), in_store.where(possible[2])
-        chosen = named[possible[0]].tolist()
-        chosen += [token for votes in precedents for token in votes.commonest(_BY_PRECEDENT)]
-        by_token = dict(zip(found.tolist(), probabilities.tolist(), strict=True))
-        shares = {token: by_token[token] for token in chosen}
-        rows = [*map(names.describe, shares), [0.0] * len(spelling.TOKEN_INPUTS)]
-        shares[ANY_OTHER] = max(1 - sum(shares.values()), 1e-4)
-
-        ids, model = np.array([*shares], np.int32), np.array([*shares.values()], np.float32)
+        # A way goes by the name of its likeliest token.
+        by_name = {max(it, key=it.__getitem__): way for way, it in tokens.items() if way}
+        name_of = {token: name for name, way in by_name.items() for token in tokens[way]}
+        precedents = in_text.renamed(name_of), in_store.renamed(name_of)
+        chosen = [name_of[token] for token in named if token in name_of]
+        chosen += [name for votes in precedents for name in votes.commonest(_BY_PRECEDENT)]
+        if not (ways := {by_name[name]: tokens[by_name[name]] for name in chosen}):
+            return None
+        ids = np.array([*dict.fromkeys(chosen), _ANY_OTHER], np.int32)
+        shares = [sum(it.values()) / going_on for it in ways.values()]
+        model = np.array([*shares, max(1 - sum(shares), 1e-4)], np.float32)
         logs = np.log(model + _TINY)
-        inputs = np.empty((len(ids), len(INPUTS)), np.float32)
-        inputs[:, 0], inputs[:, 1], inputs[:, 4] = logs / 4, model, ids == ANY_OTHER
-        inputs[:, 2:4] = model[0], -(model * logs).sum()
-        start, blocks = len(_MODEL_INPUTS), [it.describe(ids) for it in precedents]
-        blocks += [np.array(it, np.float32) for it in ([names.describe_position()], rows)]
+        rows = [names.describe(name, way) for name, way in zip(ids.tolist(), ways, strict=False)]
+        blocks: list[Any] = [
+            np.stack([logs / 4, model], axis=1),
+            [[max(shares), -(model * logs).sum()]],
+            (ids == _ANY_OTHER)[:, None],
+            *(it.describe(ids) for it in precedents),
+            [names.describe_position()],
+            [*rows, [0.0] * len(spelling.TOKEN_INPUTS)],
+        ]
+        inputs, start = np.empty((len(ids), len(INPUTS)), np.float32), 0
         for block in blocks:
-            inputs[:, start : (start := start + block.shape[1])] = block
-        return Ballot(ids, logs, inputs)
+            inputs[:, start : (start := start + len(block[0]))] = block
+        return Ballot(ways, endings, logs, inputs)
 
     def drafts(self) -> list[Ids]:
         """The best-ranked names, so that a name that wins is not spelt a pass at a time."""

@@ -26,6 +26,11 @@ class Precedents(NamedTuple):
     def where(self, kept: NDArray[np.bool_]) -> "Precedents":
         return Precedents(self.tokens[kept], self.lengths[kept], self.weights[kept])
 
+    def renamed(self, names: dict[int, int]) -> "Precedents":
+        """Only the matches whose token has a name, under that name."""
+        tokens = np.array([names.get(token, -1) for token in self.tokens.tolist()], np.int32)
+        return self._replace(tokens=tokens).where(tokens >= 0)
+
     def commonest(self, count: int) -> list[int]:
         totals: dict[int, float] = {}
         for token, weight in zip(self.tokens.tolist(), self.weights.tolist(), strict=True):

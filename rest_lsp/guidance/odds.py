@@ -17,6 +17,10 @@ class Odds:
     probabilities: Floats
     of: Callable[[Ids], Floats]
 
+    @property
+    def likeliest(self) -> list[tuple[int, float]]:
+        return list(zip(self.ids.tolist(), self.probabilities.tolist(), strict=True))
+
     @classmethod
     def from_top(cls, ids: Ids, probabilities: Floats, logits: Callable[[Ids], Floats]) -> "Odds":
         """Asks for logits only if they are needed: on a GPU that is another wait."""

@@ -21,7 +21,7 @@ POSITION_INPUTS = (
     *(f"{origin} weight so far" for origin in ORIGINS),
 )
 TOKEN_INPUTS = (
-    *("adds letters", "ends the word", "starts a word", "breaks the line", "all typed"),
+    *("adds letters", "ends the word", "starts a word", "all typed"),
     *("begins no known word", "files with the word", "ends an unknown word"),
     *(f"{o} {it}" for o in ORIGINS for it in ("share", "weight", "share ended", "share spelt")),
 )
@@ -64,9 +64,9 @@ class Spelling:
             *map(math.log1p, self._so_far),
         ]
 
-    def describe(self, token: int) -> list[float]:
-        """TOKEN_INPUTS."""
-        lexicon, added = self._lexicon, self._added(token)
+    def describe(self, token: int, way: bytes) -> list[float]:
+        """TOKEN_INPUTS, for the start of a token."""
+        lexicon, added = self._lexicon, way.decode(errors="replace")[len(self._pending) :]
         more, gap, next_word = _parts(added)
         word = self._word + more
         ended, start = word if gap else "", next_word if gap else word if more else ""
@@ -75,7 +75,6 @@ class Spelling:
             math.log1p(len(more + next_word)),
             bool(ended),
             bool(next_word) or bool(more and not self._word),
-            "\n" in added,
             not added,
             not lexicon.is_begun(start),
             math.log1p(lexicon.files_with(start or ended)),

@@ -39,6 +39,11 @@ def tiny(layout="left-to-right"):
         return Model.load(folder)
 
 
+@functools.cache
+def _ids_of(tokenizer):
+    return {piece: token for token, piece in enumerate(tokenizer.pieces)}
+
+
 class ScriptedBackend:
     """Continues whichever script holds the text so far, and ends its output anywhere else."""
 
@@ -49,7 +54,7 @@ class ScriptedBackend:
         self.heading = f"{Path(path).name if path else CURSOR}\n".encode()
         self.scripts, self.passes = [], 0
         self.cache = [[0] * max_length for _ in range(self.slots)]
-        self.ids = {piece: token for token, piece in enumerate(model.tokenizer.pieces)}
+        self.ids = _ids_of(model.tokenizer)
         marker = model.tokenizer.marker
         self.suffix = {marker("▁<SUF>"), marker("<|fim_suffix|>"), marker("<fim_suffix>")}
         self.control = min(model.tokenizer.control_ids)
@@ -65,7 +70,8 @@ class ScriptedBackend:
         top = np.tile(np.arange(TOP_K, dtype=np.int32), (len(rows), 1))
         probabilities = np.zeros(top.shape, np.float32)
         for row, tokens in enumerate(rows if self.scripts else ()):
-            top[row, 0], probabilities[row, 0] = self.choices(tokens)[0]
+            for rank, choice in enumerate(self.likeliest(tokens)[:TOP_K]):
+                top[row, rank], probabilities[row, rank] = choice
         return Verdict(top, probabilities, lambda row: self.logits(rows[row]))
 
     def keep(self, slot, start, rows):
@@ -82,12 +88,20 @@ class ScriptedBackend:
         logits[self.control] = -900
         for rank, (token, _) in reversed(list(enumerate(choices))):
             logits[token] = -20 * rank
-        return logits if choices[0][1] == 1 else logits / 1000
+        return logits if choices[0][1] == 1 else logits / 300
 
-    def choices(self, tokens):
+    def likeliest(self, tokens):
+        """Each script's next token. A later script is far less likely than the one before."""
+        found = {}
+        for script in self.scripts:
+            for token, chance in self.choices(tokens, [script], or_end=False)[:1]:
+                found.setdefault(token, chance * 1e-4 ** len(found))
+        return list(found.items()) or [(self.control, 1.0)]
+
+    def choices(self, tokens, scripts=None, or_end=True):
         """(token, probability), best first: the tokenizer's own spelling, then shorter ones."""
         seen, choices = self.text(tokens)[-400:], []
-        for script in self.scripts:
+        for script in scripts or self.scripts:
             plain = script.replace(DOUBT.encode(), b"")
             if (at := plain.find(seen)) < 0 or not (rest := plain[at + len(seen) :]):
                 continue
@@ -104,7 +118,7 @@ class ScriptedBackend:
                     0 <= doubt < len(self.model.tokenizer.pieces[token]) for doubt in doubts
                 )
                 choices.append((token, 0.001 if doubted else 1.0))
-        return choices or [(self.control, 1.0)]
+        return choices or [(self.control, 1.0)] * or_end
 
     def text(self, tokens):
         """The prefix and the output, without the suffix, the path and the files before it."""
@@ -120,9 +134,11 @@ class ScriptedBackend:
 class Session:
     """An editor's document, with a completer and a scripted model behind it."""
 
+    Backend = ScriptedBackend
+
     def __init__(self, marked, *, model=None, language="python", path=None, **options):
         self.model = model or tiny()
-        self.backend = ScriptedBackend(self.model, options.pop("max_length", 4096), path)
+        self.backend = self.Backend(self.model, options.pop("max_length", 4096), path)
         self.engine = Engine(self.backend)
         self.engine.pass_ms[:] = np.linspace(5, 20, len(self.engine.pass_ms))
         parts = {name: options.pop(name, None) for name in ("index", "context")}

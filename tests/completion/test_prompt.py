@@ -53,7 +53,6 @@ def test_a_byte_token_never_stands_in_for_the_token_with_the_same_bytes(real_mod
     for typed in (b"s", b"sx"):  # `sx` is two tokens
         allowed = healer.allowed(typed, [])
         assert letter_s in allowed and byte_s not in allowed
-    assert not {byte_s, letter_s} & set(healer.others_than(letter_s, None))
     # A line break has no other token, and neither has a lone byte of a character.
     assert list(healer.allowed(b"\n", [])) == [13]
     assert 0xF0 + 3 in healer.allowed("🎉".encode(), [])

@@ -3,9 +3,10 @@
 import pytest
 
 from rest_lsp.completion import Request
-from rest_lsp.completion.candidate import Candidate, Ranking
+from rest_lsp.completion.candidate import Candidate
 from rest_lsp.completion.cursor import Cursor
 from rest_lsp.completion.fitting import Fitter
+from rest_lsp.completion.strands import Strands
 from rest_lsp.context.buffer import Buffer
 from rest_lsp.settings import Settings
 
@@ -18,15 +19,15 @@ def shown(real_model):
     def show(before, *steps, unknown=(), min_confidence=Settings.min_confidence):
         cursor = Cursor.of(Request(Buffer("", None, "python", before + "\n"), len(before)))
         fitter, encode = Fitter(cursor, sees_suffix=False), model.tokenizer.encode
-        candidate = Candidate(model, fitter, b"", min_confidence, lambda word: word not in unknown)
+        rankings = []
         for step in steps:
             if isinstance(step, str):
-                rankings = [[(token, 1.0)] for token in encode(step)]
+                rankings += [[(token, 1.0)] for token in encode(step)]
             else:
-                rankings = [[(*encode(text), chance) for text, chance in step.items()]]
-            for ranking in rankings:
-                if not candidate.insertion:
-                    candidate.take(Ranking(ranking, ranking[0][0]))
+                rankings += [[(*encode(text), chance) for text, chance in step.items()]]
+        strands = Strands(model, b"", len(rankings), lambda tokens: rankings[len(tokens)])
+        candidate = Candidate(strands, fitter, min_confidence, lambda word: word not in unknown)
+        candidate.advance()
         return candidate.finish().text
 
     return show

@@ -15,16 +15,19 @@ from rest_lsp.bench.support.typist import first_key, is_right
 from rest_lsp.bench.tuning.training import Choice
 from rest_lsp.bench.tuning.workbench import Workbench, digest
 from rest_lsp.completion.cache import SuggestionCache
-from rest_lsp.completion.candidate import Candidate, Ranking
+from rest_lsp.completion.candidate import Candidate
 from rest_lsp.completion.completer import Completer
 from rest_lsp.completion.cursor import Cursor
+from rest_lsp.completion.explanation import Trace
 from rest_lsp.completion.fitting import Ending, Fitter
 from rest_lsp.completion.request import Request
 from rest_lsp.completion.showing import keys_in
+from rest_lsp.completion.strands import Strands
 from rest_lsp.guidance.lexicon import Lexicon
 from rest_lsp.settings import Settings
 
 _FLOOR = 0.07  # below the default, so that both sides of it are seen
+_MAX_TOKENS = 32
 _IN_VIEW = 2500  # characters
 _DEEP_IN_A_WORD = re.compile(r"\w{5}")
 
@@ -37,7 +40,10 @@ def decodes(
     file = cache / f"{digest(bench.model.name, votes, addition)}.json"
     if not file.exists():
         outputs = _outputs(bench, completer, addition, settings)
-        rows = [(done, it.typed.hex(), it.rankings) for done, it in outputs]
+        rows = [
+            (done, it.prompt.typed.hex(), [(at, odds.guided) for at, odds in it.rankings.items()])
+            for done, it in outputs
+        ]
         (partial := file.with_suffix(".partial")).write_text(json.dumps(rows), encoding="utf-8")
         partial.replace(file)
     for done, healed, rankings in json.loads(file.read_bytes()):
@@ -47,19 +53,19 @@ def decodes(
             buffer.masked, offset, visible_from=max(0, offset - _IN_VIEW)
         )
         knows = Lexicon(*view, bench.context.lock).knows
-        candidate = Candidate(bench.model, fitter, bytes.fromhex(healed), _FLOOR, knows)
-        for ranking in rankings:
-            if not candidate.insertion:
-                candidate.take(Ranking(*ranking))
+        likeliest = {tuple(tokens): odds for tokens, odds in rankings}
+        strands = Strands(bench.model, bytes.fromhex(healed), _MAX_TOKENS, likeliest.get)
+        candidate = Candidate(strands, fitter, _FLOOR, knows)
+        candidate.advance()
         candidate.finish()
         yield done, candidate
 
 
 def _outputs(
     bench: Workbench, completer: Completer, addition: Addition, settings: Settings
-) -> Iterator[tuple[int, Candidate]]:
+) -> Iterator[tuple[int, Trace]]:
     """After each key, but for those that a typist is spared by accepting a word."""
-    settings = replace(settings, min_confidence=_FLOOR, time_budget_ms=0, max_tokens=32)
+    settings = replace(settings, min_confidence=_FLOOR, time_budget_ms=0, max_tokens=_MAX_TOKENS)
     body, done = addition.body, 0
     with mock.patch.object(SuggestionCache, "find", return_value=None):
         while done < len(body):

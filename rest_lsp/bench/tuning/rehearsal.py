@@ -12,7 +12,7 @@ from rest_lsp.bench.tuning.forcing import Forced
 from rest_lsp.bench.tuning.training import Choice
 from rest_lsp.bench.tuning.workbench import Workbench
 from rest_lsp.completion.healing import Healer
-from rest_lsp.guidance.guide import ANY_OTHER, SURE, Guide
+from rest_lsp.guidance.guide import Guide
 from rest_lsp.guidance.lexicon import Lexicon
 from rest_lsp.guidance.odds import Odds
 
@@ -90,10 +90,10 @@ class Rehearsal:
             it for it in sorted(rates) if it < self.last and chance.random() < rates[it]
         ):
             for guide, output, odds, truth in self.positions(offset):
-                if odds.probabilities[0] < SURE:
-                    ids, offsets, inputs = guide.ballot(output, odds)
-                    place = ids.tolist().index(truth if truth in ids else ANY_OTHER)
-                    yield Choice(inputs, offsets, place)
+                # Votes never decide whether the line ends, so they learn nothing where it did.
+                if (way := guide.way_of(output, truth)) and (ballot := guide.ballot(output, odds)):
+                    place = [*ballot.ways, way].index(way)
+                    yield Choice(ballot.inputs, ballot.log_probabilities, place)
 
     def _logits(self, position: int) -> np.ndarray:
         return self._forced.logits(position)[: self._tokenizer.size]
