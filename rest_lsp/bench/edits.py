@@ -12,7 +12,8 @@ from typer import Option
 from rest_lsp.bench.support.additions import Versions
 from rest_lsp.bench.support.options import VersionPairs, benchmark
 from rest_lsp.bench.support.report import Report, Row, hardware
-from rest_lsp.bench.support.reviser import Tally, changed_files, revise, run
+from rest_lsp.bench.support.reviser import Tally, changed_files, revise
+from rest_lsp.bench.support.steps import finish
 from rest_lsp.bench.support.typist import exercises
 from rest_lsp.completion.completer import Completer
 from rest_lsp.completion.request import Request
@@ -74,7 +75,7 @@ def replay(project: Versions, files: int, judge: Judgement | None) -> Tally:
         tally += revise(
             project,
             path,
-            lambda buffer, cursor, past, _: run(next_edit(buffer, cursor, past, judge)),
+            lambda buffer, cursor, past, _: finish(next_edit(buffer, cursor, past, judge)),
         )
     return tally
 
@@ -89,7 +90,7 @@ def time_suggestions(
             before = exercise.before + exercise.body[:typed]
             buffer = Buffer(path, Path(path), language_of(path), before + exercise.after)
             began = time.perf_counter()
-            result = run(completer.complete(Request(buffer, len(before)), settings))
+            result = finish(completer.complete(Request(buffer, len(before)), settings))
             if typed and result.steps and not result.cached:
                 yield (time.perf_counter() - began) * 1000
 

@@ -15,6 +15,7 @@ from rest_lsp.bench.support.name_cases import CutFile, line_cases, name_cases
 from rest_lsp.bench.support.options import Repositories, benchmark
 from rest_lsp.bench.support.report import Report, Row
 from rest_lsp.bench.support.scratch import scratch_home, write_tree
+from rest_lsp.bench.support.steps import finish
 from rest_lsp.completion.completer import Completer
 from rest_lsp.completion.document_prompt import DocumentPrompt
 from rest_lsp.completion.prompt import PromptBuilder
@@ -101,13 +102,7 @@ class Trial:
         """What accepting would put after the cursor."""
         assert self._engine
         completer = Completer(self._model, self._engine, context=self.context, index=self.index)
-        passes = completer.complete(request, settings)
-        while True:
-            try:
-                next(passes)
-            except StopIteration as end:
-                shown = end.value.suggestions
-                break
+        shown = finish(completer.complete(request, settings)).suggestions
         if not shown:
             return ""
         accepted: str = request.buffer.text[: shown[0].start] + shown[0].text

@@ -18,6 +18,7 @@ from rest_lsp.bench.support.options import Repositories, benchmark
 from rest_lsp.bench.support.oracle import auto_closed
 from rest_lsp.bench.support.report import Report, Row
 from rest_lsp.bench.support.sources import Languages, sample, sources_in
+from rest_lsp.bench.support.steps import finish
 from rest_lsp.completion.completer import Completer
 from rest_lsp.completion.cursor import indentation
 from rest_lsp.completion.request import Request, Result
@@ -67,7 +68,7 @@ def parsing(
         for language, texts in sources.items():
             found = requests(texts, language, cursors, Random(f"{seed} {language}"))
             for done, (place, request) in enumerate(islice(found, cursors), 1):
-                result = _complete(completer, request, settings)
+                result = finish(completer.complete(request, settings))
                 record = {"language": language, "cursor": place}
                 records.append(record | judge(request, result, model, language))
                 progress(language, done, cursors)
@@ -133,16 +134,6 @@ def ends_statement(shown: str, output: str, following: str) -> bool:
     last = shown.strip().rpartition("\n")[2].strip()
     ended = re.search(rf"{re.escape(last)}[ \t]*(?:\n|{re.escape(following or '$')})", output)
     return bool(ended) and not last.endswith(":")
-
-
-def _complete(completer: Completer, request: Request, settings: Settings) -> Result:
-    passes = completer.complete(request, settings)
-    while True:
-        try:
-            next(passes)
-        except StopIteration as end:
-            result: Result = end.value
-            return result
 
 
 def _scores(records: list[Row], key: str) -> list[Row]:

@@ -82,8 +82,9 @@ def replay(
 class Shown:
     line: str  # up to the cursor
     text: str
-    right: bool
     invents: bool
+    right: bool  # all of it
+    first_line_right: bool
 
 
 @dataclass
@@ -128,9 +129,9 @@ class Desk:
             text = view.removeprefix(before) if view.startswith(before) else ""
             if view != before and view not in seen:
                 seen.add(view)
-                right = is_right(typist.agrees_with(text), typist.rest)
+                rights = (is_right(it, typist.rest) for it in (text, _first_line(text)))
                 line, invents = before.rpartition("\n")[2], self._invents(before, view)
-                self._run.shown.append(Shown(line, view[len(before) :], right, invents))
+                self._run.shown.append(Shown(line, view[len(before) :], invents, *rights))
             view = self._press(typist.press(text))
         self._run.keys, self._run.keys_unaided = typist.keys, keys_for(addition.body)
 
@@ -177,6 +178,11 @@ class Desk:
         return view
 
 
+def _first_line(text: str) -> str:
+    """With the line break that may lead to it."""
+    return next(re.finditer(r"\s*.*", text))[0]
+
+
 def _tasks(project: Versions, additions: slice, names: slice) -> list[Addition | FirstUse]:
     dotted = [use for use in project.first_uses if use.line.body.endswith((".", "->", "::"))]
     return [*project.additions[additions], *dotted[names]]
@@ -205,6 +211,7 @@ def _scores(runs: list[Run]) -> Row:
     return {
         "shown": len(shown),
         "right %": percent([it.right for it in shown]),
+        "first line right %": percent([it.first_line_right for it in shown]),
         "keys saved %": 100 - 100 * sum(run.keys for run in runs) / unaided if unaided else None,
         "invented": sum(it.invents for it in shown),
         "names": len(named),

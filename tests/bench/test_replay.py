@@ -57,10 +57,10 @@ def test_a_suggestion_that_stops_inside_the_wanted_word_is_wrong():
 
 
 def test_late_answers_count_against_the_latency():
-    shown = [Shown("", "a", True, False), Shown("", "b", False, True)]
+    shown = [Shown("", "a", False, True, True), Shown("", "b\nc", True, False, True)]
     name = Run("s", "p", [None], name="total", offered=["", "total"])
     (row,) = summarise([Run("s", "p", [1, 2, 3], shown, keys=3, keys_unaided=4), name])
-    assert list(row.values()) == ["p", "s", 2, 50, 25, 1, 1, 0, 100, 3, None, 25]
+    assert list(row.values()) == ["p", "s", 2, 50, 100, 25, 1, 1, 0, 100, 3, None, 25]
 
 
 def test_two_servers_get_the_same_work(pair, tiny_model, tmp_path):

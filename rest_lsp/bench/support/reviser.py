@@ -3,10 +3,9 @@
 import random
 import time
 from collections import Counter
-from collections.abc import Callable, Generator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeVar
 
 from rest_lsp.bench.support.additions import Versions
 from rest_lsp.bench.support.hunks import Revision
@@ -18,7 +17,6 @@ from rest_lsp.languages import language_of
 
 _LONGEST_FILE = 40_000  # characters; generated files would outweigh the rest
 
-Outcome = TypeVar("Outcome")
 Offering = Callable[[Buffer, int, Past, Revision], Proposal | None]
 
 
@@ -79,11 +77,3 @@ def revise(project: Versions, path: str, offering: Offering) -> Tally:
                 made |= finished.swaps
             cursor, is_unrelated = offer.edit.start + len(offer.edit.text), False
     return tally
-
-
-def run(steps: Generator[None, None, Outcome]) -> Outcome:
-    while True:
-        try:
-            next(steps)
-        except StopIteration as end:
-            return end.value

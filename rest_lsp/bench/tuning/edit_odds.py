@@ -9,7 +9,8 @@ import numpy as np
 
 from rest_lsp.bench.support.additions import Versions
 from rest_lsp.bench.support.hunks import Revision
-from rest_lsp.bench.support.reviser import changed_files, revise, run
+from rest_lsp.bench.support.reviser import changed_files, revise
+from rest_lsp.bench.support.steps import finish
 from rest_lsp.bench.tuning.training import Choice, train
 from rest_lsp.context.buffer import Buffer
 from rest_lsp.edits import choosing
@@ -56,7 +57,7 @@ def edit_odds(
     choices = []
     for at in random.Random(0).sample(doubtful, min(_JUDGED, len(doubtful))):
         text, proposal, is_made, weight = found[at]
-        if (preference := run(judge(text, proposal))) is not None:
+        if (preference := finish(judge(text, proposal))) is not None:
             choices.append(
                 _choice([choosing.leaning(preference)], odds[at], is_made, weight / usual)
             )
@@ -75,8 +76,10 @@ def _outcomes(project: Versions, path: str) -> list[_Outcome]:
     seen = []
 
     def offering(buffer: Buffer, cursor: int, past: Past, revision: Revision) -> Proposal | None:
-        situation = Situation(buffer, cursor, past, run(Outline.read(buffer.text, buffer.language)))
-        proposals = run(choosing.nearest_first(situation, choosing.SOURCES))
+        situation = Situation(
+            buffer, cursor, past, finish(Outline.read(buffer.text, buffer.language))
+        )
+        proposals = finish(choosing.nearest_first(situation, choosing.SOURCES))
         likely = (it for it in proposals if choosing.prior_odds(it.signs) >= choosing.LEAST_ODDS)
         offer = next(likely, None)
         for number, proposal in enumerate(proposals):

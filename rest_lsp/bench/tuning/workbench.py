@@ -2,13 +2,14 @@
 
 import hashlib
 import random
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 
 from rest_lsp.bench.support.additions import Addition, Versions
 from rest_lsp.bench.support.name_cases import without_unused_imports
 from rest_lsp.bench.support.scratch import scratch_folder, scratch_home, write_tree
+from rest_lsp.bench.support.steps import finish
 from rest_lsp.bench.support.typist import first_key
 from rest_lsp.completion.completer import Completer
 from rest_lsp.completion.cursor import Cursor
@@ -60,7 +61,7 @@ class Workbench:
     ) -> Result:
         """The answer once `typed` characters of an addition have been written."""
         buffer = self.buffer(addition, addition.body[:typed])
-        return _finish(completer.complete(Request(buffer, len(addition.before) + typed), settings))
+        return finish(completer.complete(Request(buffer, len(addition.before) + typed), settings))
 
     def typed(
         self, completer: Completer, addition: Addition, settings: Settings
@@ -106,12 +107,3 @@ def workbench(versions: Versions, model: Model) -> Iterator[Workbench]:
 def digest(*parts: object) -> str:
     """A name in the cache, for what depends on these."""
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:24]
-
-
-def _finish(passes: Generator[None, None, Result]) -> Result:
-    while True:
-        try:
-            next(passes)
-        except StopIteration as end:
-            result: Result = end.value
-            return result

@@ -15,6 +15,7 @@ class Kind(Enum):
 
 
 TEXT = (Kind.STRING, Kind.COMMENT)
+FLUSH = (Kind.BLOCK, Kind.STRING)  # what they hold need not be indented
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,7 @@ import re
 from typing import NamedTuple
 
 from rest_lsp.completion.cursor import REACH, Cursor, indentation
-from rest_lsp.completion.fitting.grammar import TEXT, Kind
+from rest_lsp.completion.fitting.grammar import FLUSH, TEXT, Kind
 from rest_lsp.completion.fitting.scanner import Event, Frame, Line, Stack, Step, file_stack, scan
 
 _LINES_BELOW = 200
@@ -67,6 +67,11 @@ class Site:
             split = self.stem.rfind(" ", 0, spare) + 1 or spare
             self.stack = scan(self.stem[:split], self.stack).stack_at(split)
             self.stem = indentation(self.stem)[:_LINE_REACH] + self.stem[split:][-2 * _LINE_REACH :]
+        if len(cursor.line_after) > _LINE_REACH:
+            # What opens just before the cut would seem never to close.
+            seen = scan(self.stem + self.rest, self.stack).stack_at(len(self.stem + self.rest))
+            opened = (it.column - len(self.stem) for it in seen if it not in self.stack)
+            self.rest = self.rest[: next((at for at in opened if at > 0), None)].rstrip()
         self._texts_below, self.sees_end = _lines_below(cursor)
         if rest_below is not None:
             self._texts_below.insert(0, rest_below + self.rest.lstrip())
@@ -99,8 +104,8 @@ class Site:
         return stack != self.at_cursor[: len(stack)]
 
     def leaves_own_block_open(self, line: Line) -> bool:
-        """Whether a block that the cursor's line began still lacks its `end` after `line`."""
-        begun = (it for it in line.after if it.kind is Kind.BLOCK and it not in self.stack)
+        """Whether a block or fence that the cursor's line began lacks its end after `line`."""
+        begun = (it for it in line.after if it.kind in FLUSH and it not in self.stack)
         return any(it in self.below_with(line.after).damage.unclosed for it in begun)
 
     def below_with(self, stack: Stack) -> Below:

@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import takewhile
 
 from rest_lsp.completion.cursor import Cursor, indent_width
-from rest_lsp.completion.fitting.grammar import TEXT, Kind
+from rest_lsp.completion.fitting.grammar import FLUSH, TEXT, Kind
 from rest_lsp.completion.fitting.joining import Damage, Site, damage_in
 from rest_lsp.completion.fitting.offside import Offside
 from rest_lsp.completion.fitting.reasons import Reason
@@ -18,6 +18,7 @@ from rest_lsp.completion.fitting.walk import Block, Ending, Progress, Walk
 _CLAUSES = {"else", "elif", "elsif", "elseif", "except", "finally", "catch"}
 _CLAUSES |= {"rescue", "ensure", "when", "then", "do"}
 _RETRACED = 4  # lines that show a copy of the code below; entries of one kind often share fewer
+_READ_ON = 4  # lines past a statement, in which an infilling model may still end its text
 _SURELY_WHOLE = re.compile(r"[\s)\]},;]+|.*</[\w.:-]*>")
 
 
@@ -32,6 +33,8 @@ class WalkToLineEnd(Walk):
 
     def take(self, progress: Progress, line: Line, start: int, ending: Ending | None) -> Progress:
         whole = ending in (None, Ending.MODEL)
+        if progress.statement and progress.written - progress.statement.count("\n") > _READ_ON:
+            return progress.stop(Reason.STATEMENT)
         if not line.text[start:].strip():
             if ending is None and (not self.may_break_line or self.too_many_blanks(progress)):
                 return progress.stop(Reason.SCOPE if self.may_break_line else Reason.ONE_LINE)
@@ -151,7 +154,18 @@ class WalkToLineEnd(Walk):
             return taken
         must_go_on = site.opened_since(line.after) or line.is_unfinished or line.first_word == "@"
         is_kept = taken.kept.rstrip() == taken.text.rstrip()
-        return taken if must_go_on and not is_kept else taken.stop(objection or Reason.STATEMENT)
+        if must_go_on and not is_kept:
+            return taken
+        if is_kept and not leads_below and self._may_end_soon(line, must_go_on):
+            return replace(taken, statement=progress.statement or taken.kept)
+        return taken.stop(objection or Reason.STATEMENT)
+
+    def _may_end_soon(self, line: Line, is_open: bool) -> bool:
+        """A model that sees the lines below, and breaks the line, may have a gap to close."""
+        lacks_opener = self._next_width > line.indent and not line.opens
+        return self.sees_suffix and (
+            is_open or lacks_opener or any(self.site.damage_with(line.text, line.before))
+        )
 
     def _as_last(self, line: Line, start: int) -> str:
         top, added = line.after[-1], line.text[start:]
@@ -194,7 +208,7 @@ class WalkToLineEnd(Walk):
         bare_header = line.is_header and not has_body
         if bare_header and progress.written:
             return Reason.UNFINISHED
-        if line.is_unfinished and not line.is_header and not has_body:
+        if line.is_unfinished and not (line.is_header or has_body or self._is_in_macro(line)):
             previous = self.previous(progress)
             is_continuation = line.after[-1].kind is Kind.BRACKET and line.after[-1].indent >= 0
             is_continuation = is_continuation or bool(previous and previous.is_unfinished)
@@ -212,6 +226,12 @@ class WalkToLineEnd(Walk):
         if self._offside and self._offside.faults_added(lines) > bare_header:
             return Reason.INDENTATION
         return None
+
+    def _is_in_macro(self, line: Line) -> bool:
+        """In a block whose first line ends with a backslash, so must each up to its closer."""
+        top = line.after[-1]
+        opener = next((it for it in self.site.above if top in it.after[1:]), None)
+        return opener is not None and all(it.text.endswith("\\") for it in (opener, line))
 
     def _phrase(self, progress: Progress, line: Line, start: int) -> Progress:
         """Keeps the start of the cursor's line, up to its last whole unit."""
@@ -234,7 +254,7 @@ class WalkToLineEnd(Walk):
         if previous and begins_body and previous.opens and self._next_width <= previous.indent:
             # A block that is still to be closed need not indent its body.
             top = previous.after[-1]
-            is_flush = top.kind is Kind.BLOCK and top in self.site.damage.unclosed
+            is_flush = top.kind in FLUSH and top in self.site.damage.unclosed
             if line.width > previous.indent or is_flush:
                 return Block(previous.indent, _depth_around(previous))
         if line.opens and self._next_width <= (indent := self._indent(progress, line)):
@@ -249,7 +269,7 @@ class WalkToLineEnd(Walk):
 
     def _in_scope(self, progress: Progress, line: Line, *, whole: bool) -> bool:
         top, block = line.before[-1], progress.block
-        if self.site.opened_since(line.before) or top.kind in TEXT:
+        if self.site.opened_since(line.before) or top.kind in TEXT or progress.statement:
             return True
         if not whole and re.fullmatch(r"\s*(?:\w*|</?[\w.:-]*|#\w*|\{%.*)", line.text):
             return True  # too little to tell

@@ -44,7 +44,8 @@ class Progress:
     block: Block | None = None
     kept: str = ""  # the best suggestion so far
     if_last: str | None = None  # a better one, should the model close its list next
-    reason: Reason | None = None  # why that is no longer
+    statement: str | None = None  # the suggestion, unless the model soon ends its text
+    reason: Reason | None = None  # why it is no longer
     is_final: bool = False
 
     def stop(self, reason: Reason, kept: str | None = None) -> "Progress":
@@ -83,7 +84,11 @@ class Walk(ABC):
         reason = progress.reason or Reason.MODEL
         if ending is Ending.LIMIT and not progress.is_final:
             reason = Reason.CUT_SHORT
-        return replace(self._style.placed(progress.kept), reason=reason)
+        kept = progress.kept
+        is_all = ending is Ending.MODEL and kept.split() == output.split()
+        if progress.statement is not None and not is_all:
+            kept, reason = progress.statement, Reason.STATEMENT
+        return replace(self._style.placed(kept), reason=reason)
 
     def _progress(self, whole_lines: str) -> Progress:
         if whole_lines not in self._after:
