@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.data import data_folder
+
 # Otherwise transformers may fetch kernels from the hub for the reference models.
 os.environ["USE_HUB_KERNELS"] = "0"
 
@@ -53,10 +55,7 @@ def home(tmp_path_factory, monkeypatch, request):
 
 @pytest.fixture(scope="session")
 def shared_data():
-    folder = os.environ.get("REST_LSP_TEST_DATA")
-    if not folder or not Path(folder).is_dir():
-        pytest.skip("set REST_LSP_TEST_DATA to a folder with HumanEval and real tokenizers")
-    return Path(folder)
+    return data_folder()
 
 
 @pytest.fixture(scope="session")

@@ -9,34 +9,45 @@ from pathlib import Path
 import numpy as np
 from lsprotocol import types
 
-from rest_lsp.completion import Request, Suggestion
+from rest_lsp.completion import Request, Suggestion, prompt
 from rest_lsp.completion.completer import Completer
+from rest_lsp.completion.healing import Healer
 from rest_lsp.context.buffer import Buffer
 from rest_lsp.engine.backend import TOP_K, Verdict
 from rest_lsp.engine.engine import Engine
 from rest_lsp.lsp.documents import Document, plain_text
 from rest_lsp.models.model import Model
+from rest_lsp.models.resolve import open_model
 from rest_lsp.settings import Settings
-from tests.support.models import tiny_tokenizer
+from tests.support.data import save_published_tokenizer
+from tests.support.models import SMOLLM, tiny_tokenizer
 
 CURSOR = "‸"
 CONTROL = "␄"  # in a script: a control token
 DOUBT = "¿"  # in a script: the token with the next character is a wild guess
-MARKERS = {
-    "left-to-right": (),
-    "spm": ("▁<PRE>", "▁<SUF>", "▁<MID>"),
-    "psm": ("<|fim_prefix|>", "<|fim_suffix|>", "<|fim_middle|>", "<|repo_name|>", "<|file_sep|>"),
-}
-LAYOUTS = tuple(MARKERS)
+# The layouts that users get by default, in their published tokenizers, and a small plain one.
+INFILLING = ("qwen", "codellama-spm", "codellama-psm")
+LAYOUTS = ("left-to-right", *INFILLING)
+
+# Sorting a vocabulary takes long, and the product keeps only one model's.
+prompt._healer_of = functools.cache(Healer)
 
 
 @functools.cache
-def tiny(layout="left-to-right"):
+def model_in(layout="left-to-right"):
+    """A model with no weights. `layout` may also be smollm, codellama or starcoder."""
+    if layout == "smollm":
+        return open_model(Settings(model=SMOLLM), weights=False)
+    family, _, order = layout.partition("-")
     with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        tiny_tokenizer(1500, ("<|endoftext|>", *MARKERS[layout])).save(f"{name}/tokenizer.json")
-        (folder / "config.json").write_text(json.dumps({"eos_token_id": 0}))
-        return Model.load(folder)
+        folder, config = Path(name), {"bos_token_id": 1}
+        if layout == "left-to-right":
+            tiny_tokenizer(1500, ("<|endoftext|>",)).save(f"{name}/tokenizer.json")
+            config, order = {"eos_token_id": 0}, ""
+        else:
+            save_published_tokenizer(family, folder)
+        (folder / "config.json").write_text(json.dumps(config))
+        return Model.load(folder, infill_order=order or "spm")
 
 
 @functools.cache
@@ -137,7 +148,7 @@ class Session:
     Backend = ScriptedBackend
 
     def __init__(self, marked, *, model=None, language="python", path=None, **options):
-        self.model = model or tiny()
+        self.model = model or model_in()
         self.backend = self.Backend(self.model, options.pop("max_length", 4096), path)
         self.engine = Engine(self.backend)
         self.engine.pass_ms[:] = np.linspace(5, 20, len(self.engine.pass_ms))
@@ -205,7 +216,7 @@ def finish(generator):
 def check(marked, *, model_says, result, layouts=LAYOUTS, **options):
     """Accepting gives `result` in every prompt layout. A result of None means no suggestion."""
     for layout in layouts:
-        session = Session(marked, model=tiny(layout), **options).says(model_says)
+        session = Session(marked, model=model_in(layout), **options).says(model_says)
         if result is None:
             assert session.complete().suggestions == [], layout
         else:

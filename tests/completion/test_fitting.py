@@ -3,9 +3,7 @@ import random
 import pytest
 
 from rest_lsp.completion import Selected
-from tests.completion.scripted import LAYOUTS, Session, check, tiny
-
-INFILLING = ("spm", "psm")
+from tests.completion.scripted import INFILLING, LAYOUTS, Session, check, model_in
 
 
 @pytest.mark.parametrize(
@@ -225,7 +223,7 @@ def test_what_the_model_doubts_is_not_shown():
 
 def test_no_control_token_reaches_the_user_even_from_an_accepted_draft():
     for layout in LAYOUTS:
-        session = Session("total = ‸", model=tiny(layout)).says("first + second␄ + third\n")
+        session = Session("total = ‸", model=model_in(layout)).says("first + second␄ + third\n")
         tokens = session.model.tokenizer.encode("total = first + second")
         draft = [*tokens, session.backend.control, *session.model.tokenizer.encode(" + third\n")]
         for _ in range(5):
@@ -250,7 +248,7 @@ def test_line_end_and_bom_twins_get_the_same_prompt_and_answer(layout):
     )
     prompts = set()
     for bom, end in [("", "\n"), ("", "\r\n"), ("\ufeff", "\n"), ("\ufeff", "\r\n"), ("", "\r")]:
-        session = Session(bom + marked.replace("\n", end), model=tiny(layout))
+        session = Session(bom + marked.replace("\n", end), model=model_in(layout))
         session.says("\n  go()\r\n  stop()\nx")
         prompts.add(tuple(session.complete().prompt_token_ids))
         assert session.accept() == bom + result.replace("\n", end)
@@ -266,7 +264,7 @@ def test_the_item_selected_in_the_menu_is_extended():
 
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_an_invoked_request_gives_different_candidates(layout):
-    session = Session("x = f(‸)", model=tiny(layout))
+    session = Session("x = f(‸)", model=model_in(layout))
     session.says("a, ¿1, ¿3)\n", "a, 2)\n", "a, 1, 4)\n")
     texts = [suggestion.text for suggestion in session.complete(invoked=True).suggestions]
     assert sorted(texts) == ["a, 1, 3", "a, 1, 4", "a, 2"] and texts[0] == "a, 1, 3"
@@ -276,7 +274,7 @@ def test_an_invoked_request_gives_different_candidates(layout):
 def test_accepting_never_changes_text_outside_the_range():
     atoms = [*"()[]{}\"'`:;,#\\=", "\n", "\n", "\n    ", "\n\t", " ", "x", "name", "μ", "🎉", "\f"]
     generator, suggested = random.Random(0), 0
-    sessions = [Session("‸", model=tiny(layout), draft="none") for layout in LAYOUTS]
+    sessions = [Session("‸", model=model_in(layout), draft="none") for layout in LAYOUTS]
     for _ in range(600):
         before, after, says = (
             "".join(generator.choices(atoms, k=generator.randrange(size))) for size in (12, 6, 14)
@@ -296,3 +294,43 @@ def test_accepting_never_changes_text_outside_the_range():
         accepted = session.accept()
         assert accepted.startswith(text[:offset].rstrip(" \t")) and accepted.endswith(text[offset:])
     assert suggested > 100
+
+
+@pytest.mark.parametrize(
+    ("marked", "says"),
+    [
+        ("class A {\n  add(\n    row:‸\n    return 1;\n  }\n}\n", " Row,\n  ): number {"),
+        ("class A {\n  add(row: Row‸\n    return 1;\n  }\n}\n", ")\n  {"),
+        ("x = (\n  <div>\n    <Fie‸\n      b={2}\n    />\n  </div>\n);\n", "ld\n      a={1}"),
+        ("function f() {\n  all.map((it) => {\n    add(‸\n\nf();\n", "it)\n  })\n\n  return 1\n}"),
+    ],
+)
+def test_what_an_infilling_model_ended_itself_is_kept_whole(marked, says):
+    result = marked.replace("‸", says)
+    check(marked, model_says=says, result=result, layouts=INFILLING, language="typescriptreact")
+
+
+def test_an_infilling_model_that_writes_on_gives_one_statement():
+    marked, says = (
+        "function f() {\n  add(‸\n",
+        "a);\n" + "".join(f"  g{n}({'x' * n});\n" for n in range(9)),
+    )
+    check(marked, model_says=says, result=marked.replace("‸", "a);"), language="typescript")
+
+
+def test_a_fence_is_suggested_with_its_end():
+    says = "\nmake\n```\n\nMore\n"
+    check("```sh‸\n", model_says=says, result="```sh\nmake\n```\n", language="markdown")
+
+
+def test_a_line_of_a_macro_keeps_its_backslash():
+    marked = "#define F \\\n  do { \\\n    a = 0; \\\n    b‸\n  } while (0)\n"
+    result = marked.replace("‸", " = 1; \\")
+    says = " = 1; \\\n" + "".join(f"    {name} = {name * 3}(); \\\n" for name in "cdefghij")
+    check(marked, model_says=says, result=result, language="c")
+
+
+def test_a_hole_in_a_very_long_line_is_filled():
+    rows = ", ".join(f'{{"id": {n}, "tag": "t{n}"}}' for n in range(1, 90))
+    marked, says = f'rows = [{{"id": 0, "tag": "‸"}}, {rows}]\n', f't0"}}, {rows}'
+    check(marked, model_says=says, result=marked.replace("‸", "t0"), layouts=LAYOUTS[:1])

@@ -20,7 +20,7 @@ from rest_lsp.indexing.workspace import WorkspaceIndex
 from rest_lsp.models.resolve import open_model
 from rest_lsp.progress import silent
 from rest_lsp.settings import Settings
-from tests.completion.scripted import Session, finish, tiny
+from tests.completion.scripted import Session, finish, model_in
 from tests.completion.test_prompt import REAL, SOURCE
 
 VCS = "def rebase_in_progress():\n    return False\n"
@@ -44,10 +44,10 @@ def session(root, model, files=(), **options):
 
 @pytest.mark.parametrize("name", REAL)
 @pytest.mark.parametrize("typed", [".", ".r", ".reb", ".rebase_"])
-def test_a_model_in_doubt_is_led_to_the_name_with_any_tokenizer(real_model, tmp_path, name, typed):
+def test_a_model_in_doubt_is_led_to_the_name_with_any_tokenizer(tmp_path, name, typed):
     wanted, shown = ".rebase_in_progress():", []
     for guidance in (False, True):
-        editor = session(tmp_path, real_model(name), guidance=guidance, min_confidence=0)
+        editor = session(tmp_path, model_in(name), guidance=guidance, min_confidence=0)
         editor.says(f"{typed}¿dy():\n␄", wanted + "\n␄")
         editor.before += typed
         shown.append(typed + editor.shown())
@@ -55,7 +55,7 @@ def test_a_model_in_doubt_is_led_to_the_name_with_any_tokenizer(real_model, tmp_
 
 
 def test_an_explanation_names_the_token_that_was_overruled(tmp_path):
-    editor = session(tmp_path, tiny(), min_confidence=0)
+    editor = session(tmp_path, model_in(), min_confidence=0)
     editor.says(".reb¿dy():\n␄", ".rebase_in_progress():\n␄")
     editor.before += ".reb"
     result = finish(editor.completer.complete(editor.request(), editor.settings))
@@ -64,7 +64,7 @@ def test_an_explanation_names_the_token_that_was_overruled(tmp_path):
 
 
 def test_a_model_that_is_sure_has_its_way_and_its_logits_stay_on_the_device(tmp_path):
-    editor = session(tmp_path, tiny()).says(".never_heard_of_it()\n")
+    editor = session(tmp_path, model_in()).says(".never_heard_of_it()\n")
     logits, fetched = editor.backend.logits, []
     editor.backend.logits = lambda tokens: fetched.append(tokens) or logits(tokens)
     assert editor.shown() == ".never_heard_of_it()"
@@ -74,7 +74,9 @@ def test_a_model_that_is_sure_has_its_way_and_its_logits_stay_on_the_device(tmp_
 def test_the_saved_copy_of_the_half_typed_line_has_no_vote(tmp_path):
     shown = []
     for saved in ("", ABOVE + ".\n"):
-        editor = session(tmp_path / str(len(saved)), tiny(), {"tidy.py": saved}, min_confidence=0)
+        editor = session(
+            tmp_path / str(len(saved)), model_in(), {"tidy.py": saved}, min_confidence=0
+        )
         editor.says(".¿\n", ".rebase_in_progress():\n␄")
         editor.before += "."
         shown.append(editor.shown())

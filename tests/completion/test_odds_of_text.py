@@ -8,6 +8,7 @@ from functools import cache
 
 import pytest
 
+from tests.completion.scripted import model_in
 from tests.completion.test_guidance import project
 from tests.completion.weighted import WeightedSession
 
@@ -28,16 +29,16 @@ LINES = 500
         ({"get_total()": 0.1, "get_total().rounded()": 0.9}, "get_total().rounded()"),
     ],
 )
-def test_the_project_has_no_say_in_where_the_line_ends(real_model, tmp_path, name, odds, shown):
-    model = real_model(name)
+def test_the_project_has_no_say_in_where_the_line_ends(tmp_path, name, odds, shown):
+    model = model_in(name)
     parts = project(tmp_path, model.tokenizer, {"other.py": ROUNDING})
     session = WeightedSession(ORDER, model=model, path=tmp_path / "order.py", **parts)
     assert session.holds(odds).shown() == shown
 
 
 @pytest.mark.parametrize("name", VOCABULARIES)
-def test_a_name_that_is_asked_for_comes_with_the_models_own(real_model, tmp_path, name):
-    model = real_model(name)
+def test_a_name_that_is_asked_for_comes_with_the_models_own(tmp_path, name):
+    model = model_in(name)
     parts = project(tmp_path, model.tokenizer, {"other.py": ROUNDING})
     session = WeightedSession(ORDER, model=model, path=tmp_path / "order.py", **parts)
     session.holds(
@@ -96,10 +97,8 @@ def doubting(rest, chance):
 
 
 @pytest.mark.slow
-def test_one_distribution_gives_one_suggestion_in_three_vocabularies(real_model, tmp_path):
-    shown = [
-        list(suggestions(real_model(name), tmp_path / name, doubting)) for name in VOCABULARIES
-    ]
+def test_one_distribution_gives_one_suggestion_in_three_vocabularies(tmp_path):
+    shown = [list(suggestions(model_in(name), tmp_path / name, doubting)) for name in VOCABULARIES]
     differing = [texts for texts in zip(*shown, strict=True) if len(set(texts)) > 1]
     assert len(differing) <= 0.02 * LINES, differing
     assert sum(map(bool, shown[0])) > 0.8 * LINES
@@ -108,11 +107,11 @@ def test_one_distribution_gives_one_suggestion_in_three_vocabularies(real_model,
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["qwen", "codellama"])
 @pytest.mark.parametrize("end", [0.9, 0.6])
-def test_a_right_statement_keeps_its_closers_and_ends(real_model, tmp_path, name, end):
+def test_a_right_statement_keeps_its_closers_and_ends(tmp_path, name, end):
     def odds_of(rest, _):
         return {rest: end, rest + "\n": (1 - end) / 2, rest + ".strip()": (1 - end) / 2}
 
-    shown = suggestions(real_model(name), tmp_path, odds_of)
+    shown = suggestions(model_in(name), tmp_path, odds_of)
     pairs = [(text, rest) for text, (_, rest, _) in zip(shown, real_lines(), strict=True)]
     short = [(text, rest) for text, rest in pairs if len(text) < len(rest)]
     long = [(text, rest) for text, rest in pairs if len(text) > len(rest)]

@@ -10,7 +10,7 @@ from rest_lsp.completion.healing import Healer
 from rest_lsp.completion.prompt import PromptBuilder
 from rest_lsp.context.repository import RepositoryContext
 from rest_lsp.indexing.workspace import WorkspaceIndex
-from tests.completion.scripted import LAYOUTS, Session, tiny
+from tests.completion.scripted import LAYOUTS, Session, model_in
 
 SOURCE = Path(argparse.__file__).read_text()
 METHOD = SOURCE.index("    def ", 30_000)
@@ -20,16 +20,16 @@ REAL = ["smollm", "codellama-spm", "codellama-psm", "qwen", "starcoder"]
 
 
 @pytest.mark.parametrize("name", REAL)
-def test_tokenizing_in_pieces_equals_tokenizing_whole(real_model, name):
-    model = real_model(name)
+def test_tokenizing_in_pieces_equals_tokenizing_whole(name):
+    model = model_in(name)
     builder = PromptBuilder(model, 4096)
     for text in (SOURCE[:30_000], "a\n\n\tb \n  東京 c\n🎉x\r\nit's é\u0301 \n\n", "one line", ""):
         assert builder.encode(text) == model.tokenizer.encode(text)
 
 
 @pytest.mark.parametrize("name", REAL)
-def test_a_cursor_at_any_offset_inside_a_word_continues_that_word(real_model, name):
-    model, start, line = real_model(name), "def f(μ):\n", "    return response.headers['東京']"
+def test_a_cursor_at_any_offset_inside_a_word_continues_that_word(name):
+    model, start, line = model_in(name), "def f(μ):\n", "    return response.headers['東京']"
     session = Session("‸", model=model, draft="none")
     whole = model.tokenizer.encode(start + line)
     for offset in range(len(line) - 1):
@@ -46,8 +46,8 @@ def test_a_cursor_at_any_offset_inside_a_word_continues_that_word(real_model, na
             assert token in result.token_ids
 
 
-def test_a_byte_token_never_stands_in_for_the_token_with_the_same_bytes(real_model):
-    tokenizer = real_model("codellama").tokenizer
+def test_a_byte_token_never_stands_in_for_the_token_with_the_same_bytes():
+    tokenizer = model_in("codellama").tokenizer
     healer, byte_s, letter_s = Healer(tokenizer), 118, 29879
     assert tokenizer.pieces[byte_s] == tokenizer.pieces[letter_s] == b"s"
     for typed in (b"s", b"sx"):  # `sx` is two tokens
@@ -59,8 +59,8 @@ def test_a_byte_token_never_stands_in_for_the_token_with_the_same_bytes(real_mod
 
 
 @pytest.mark.parametrize("name", REAL)
-def test_markers_in_a_file_stay_text(real_model, name):
-    model = real_model(name)
+def test_markers_in_a_file_stay_text(name):
+    model = model_in(name)
     markers = " <EOT> <FILL_ME> </s> <|fim_middle|> <|endoftext|> <fim_suffix> <PRE>"
     prompts = [
         Session(f"# {text}\nx = 1\n‸\n# {text}\n", model=model).complete().prompt_token_ids
@@ -86,8 +86,8 @@ def tokens_read_per_key(model, keys, *, closes_brackets=False, **settings):
 
 
 @pytest.mark.parametrize("name", REAL)
-def test_typing_reads_only_the_last_few_tokens_again(real_model, name):
-    reads = tokens_read_per_key(real_model(name), 400, closes_brackets=True)
+def test_typing_reads_only_the_last_few_tokens_again(name):
+    reads = tokens_read_per_key(model_in(name), 400, closes_brackets=True)
     print(f"{name}: median {statistics.median(reads)}, most {max(reads)} of {len(reads)} keys")
     assert statistics.median(reads) <= 2
     assert max(reads) <= 8
@@ -97,7 +97,7 @@ def test_typing_reads_only_the_last_few_tokens_again(real_model, name):
 @pytest.mark.parametrize("below", [SOURCE[SOURCE.index("\n\n", METHOD) :], "\n", ""], ids=len)
 def test_enter_backspace_and_auto_closed_brackets_keep_the_cache(layout, below):
     above = SOURCE[:METHOD]
-    session = Session(f"{above}x‸{below}", model=tiny(layout), draft="none").says("␄")
+    session = Session(f"{above}x‸{below}", model=model_in(layout), draft="none").says("␄")
     session.idle()
     for edited in ["x(‸)", "x([‸])", "x([\n  ‸\n])", "x([\n  a‸\n])", "x([‸])", "x‸", "‸"]:
         session.show(above + edited + below)
@@ -107,7 +107,7 @@ def test_enter_backspace_and_auto_closed_brackets_keep_the_cache(layout, below):
 
 
 def test_typed_text_follows_the_middle_marker_and_the_split_moves_only_while_idle():
-    model, typed = tiny("psm"), SOURCE[METHOD : METHOD + 2000]
+    model, typed = model_in("qwen"), SOURCE[METHOD : METHOD + 2000]
     session = Session(f"{SOURCE[:300]}\na\nb\nc‸\nbelow\n", model=model).says("␄")
 
     def middle():
@@ -126,7 +126,7 @@ def test_typed_text_follows_the_middle_marker_and_the_split_moves_only_while_idl
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_a_cold_key_gets_a_short_prompt_until_the_long_one_is_read(layout):
     marked = f"{SOURCE[:METHOD]}x‸\n{SOURCE[METHOD:]}"
-    session, patient = (Session(marked, model=tiny(layout)).says("␄") for _ in range(2))
+    session, patient = (Session(marked, model=model_in(layout)).says("␄") for _ in range(2))
     session.engine.pass_ms *= 10
     assert session.complete(hurried=True).prompt_tokens_read <= 400
     idle = session.completer.idle(session.request(), session.settings)
@@ -154,7 +154,7 @@ def test_a_fast_engine_needs_no_short_prompt_and_reads_ahead_in_long_passes():
 
 
 def test_the_window_moves_in_rare_jumps():
-    reads = tokens_read_per_key(tiny("spm"), 1500, prefix_tokens=400)
+    reads = tokens_read_per_key(model_in("codellama-spm"), 1500, prefix_tokens=400)
     assert 1 <= sum(read > 20 for read in reads) <= 6
 
 
@@ -173,14 +173,16 @@ def test_an_edit_above_the_window_keeps_the_cache():
     ids=range(9),
 )  # fmt: skip
 def test_any_buffer_fits_a_small_cache(layout, marked):
-    session = Session(marked, model=tiny(layout), max_length=256)
+    session = Session(marked, model=model_in(layout), max_length=256)
     session.backend.scripts = [b"nothing"]
     session.idle()
     assert len(session.complete().prompt_token_ids) <= 256 - 64
 
 
 def test_a_name_from_an_earlier_cell_is_in_the_prompt():
-    session = Session("summary = ‸", context=RepositoryContext(None, tiny().tokenizer)).says("␄")
+    session = Session("summary = ‸", context=RepositoryContext(None, model_in().tokenizer)).says(
+        "␄"
+    )
     for name in ("quarterly_revenue", "yearly_revenue"):
         result = session.complete(earlier_cells=(f"{name} = load()\n",))
         assert f"{name} = load()\n" in session.model.tokenizer.decode(result.prompt_token_ids)
@@ -188,7 +190,7 @@ def test_a_name_from_an_earlier_cell_is_in_the_prompt():
 
 class Project:
     def __init__(self, root):
-        self.shapes, tokenizer = root / "shapes.py", tiny().tokenizer
+        self.shapes, tokenizer = root / "shapes.py", model_in().tokenizer
         self.shapes.write_text("def circle_area(radius):\n    return 3 * radius**2\n")
         self.index = WorkspaceIndex(root, tokenizer)
         self.index.update()

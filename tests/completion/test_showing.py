@@ -9,12 +9,13 @@ from rest_lsp.completion.fitting import Fitter
 from rest_lsp.completion.strands import Strands
 from rest_lsp.context.buffer import Buffer
 from rest_lsp.settings import Settings
+from tests.completion.scripted import model_in
 
 
 @pytest.fixture
-def shown(real_model):
+def shown():
     """Each step is a sure text, or the likeliest tokens with their probabilities."""
-    model = real_model("smollm")
+    model = model_in("smollm")
 
     def show(before, *steps, unknown=(), min_confidence=Settings.min_confidence):
         cursor = Cursor.of(Request(Buffer("", None, "python", before + "\n"), len(before)))

@@ -1,6 +1,7 @@
 """A tiny model in CodeLlama's format, taught a few infills, answers through `serve`."""
 
 import json
+from pathlib import Path
 
 import pytest
 
@@ -27,6 +28,7 @@ INFILLS = [
 ]
 # Taught after EOT, so that a server that read past it would show it.
 BEYOND = " + leaked"
+HEADING = "# shapes.py\n"
 
 
 @pytest.fixture(scope="module")
@@ -47,6 +49,7 @@ def taught(shared_data, tmp_path_factory):
     encode = Tokenizer.load(folder).encode
     rows, answer_starts = [], []
     for prefix, middle, suffix in INFILLS:
+        prefix = HEADING + prefix
         ending = [EOT, *encode(BEYOND)]
         # The layouts of the Code Llama paper, written out rather than taken from the product.
         rows.append(
@@ -115,11 +118,13 @@ def test_typed_text_after_the_middle_marker_gives_the_answer_of_plain_psm(taught
     model = open_model(settings)
     engine, encode = load_engine(model, settings), model.tokenizer.encode
     for prefix, _, suffix in INFILLS:
-        plain = [BOS, PRE, *encode(prefix, start=True), SUF, *encode(suffix), MID]
+        plain = [BOS, PRE, *encode(HEADING + prefix, start=True), SUF, *encode(suffix), MID]
         steps = engine.generate(plain, max_tokens=20, stop_ids=model.stop_ids)
         expected = [token for step in steps for token in step.tokens]
 
-        request = Request(Buffer("untitled:1", None, "python", prefix + suffix), len(prefix))
+        request = Request(
+            Buffer("file:///shapes.py", Path("shapes.py"), "python", prefix + suffix), len(prefix)
+        )
         result = finish(Completer(model, engine).complete(request, settings))
 
         assert result.prompt_token_ids[-1] != MID
