@@ -1,6 +1,6 @@
 """Fits the model's output to a cursor.
 
-It runs on the output so far after every token, so decoding stops as soon as it decides. A
+It runs on the output so far after every word or sign, so decoding stops as soon as it decides. A
 suggestion only ever inserts: where the model reaches text that the buffer already has, such as a
 closing bracket, it is cut there. That shows rightly in every editor.
 """
