@@ -8,7 +8,7 @@ import contextlib
 import threading
 import uuid
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from rest_datastore import disk
@@ -199,6 +199,13 @@ class Writer:
         target = self._new_path()
         disk.link(path, target)
         self._parts.append(Part(self._store._segment(target)))
+
+    def replace(self, part: Part, documents: Iterable[Document]) -> None:
+        """Puts one new segment in a part's place. As with `adopt`, keys may repeat."""
+        part.segment.verify()
+        store, path = self._store, self._new_path()
+        write_segment(path, documents, store.fingerprint, store.vocab_size)
+        self._parts[self._parts.index(part)] = Part(store._segment(path))
 
     def _rewrite(self, part: Part) -> None:
         part.segment.verify()  # Or the new segment's checksum would vouch for damaged tokens.

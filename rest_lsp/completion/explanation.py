@@ -11,7 +11,7 @@ from rest_lsp.completion.prompt import Prompt
 from rest_lsp.completion.request import Result
 from rest_lsp.completion.showing import End, chance_needed, chances_of, keys_in
 from rest_lsp.completion.strands import Tokens
-from rest_lsp.indexing.credentials import mask
+from rest_lsp.indexing.leaks import safe_to_share
 from rest_lsp.models.model import Model
 
 _TOO_OLD = "The decode that made it is no longer on record."
@@ -52,7 +52,9 @@ def explain(model: Model, result: Result, trace: Trace | None, milliseconds: flo
         sections["Parts of the prompt"] = list(_parts(model, trace.prompt))
         sections["Prompt"] = _quoted(_text(model, trace.prompt.ids))
     # People paste this into bug reports.
-    return mask("\n".join("\n  ".join([title, *lines]) + "\n" for title, lines in sections.items()))
+    return safe_to_share(
+        "\n".join("\n  ".join([title, *lines]) + "\n" for title, lines in sections.items())
+    )
 
 
 def _rules(trace: Trace, shown: str) -> Iterator[str]:

@@ -18,6 +18,7 @@ from rest_lsp.corpus.shards import Cut, Cutter
 from rest_lsp.corpus.sources import CorpusSource
 from rest_lsp.corpus.workers import Workers
 from rest_lsp.errors import UserError
+from rest_lsp.indexing.credentials import RULES_VERSION
 from rest_lsp.models.description import Description
 from rest_lsp.models.model import Model
 from rest_lsp.progress import Progress, silent
@@ -129,6 +130,7 @@ def _publish(
             "revision": source.revision,
             "licenses": list(recipe.licenses),
             "skipped": last.skipped,
+            "masking": RULES_VERSION,
             "built": datetime.now(UTC).isoformat(timespec="seconds"),
         }
 

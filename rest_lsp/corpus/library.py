@@ -30,7 +30,7 @@ class Corpora:
         self.problems: list[str] = []  # Why a corpus, or a part of one, is not being searched.
         self._tokenizer, self._budget_ms = tokenizer, budget_ms
         self._folder = home() / "corpora" / _shelf(tokenizer)
-        self._stores: dict[str, Store] = {}
+        self.stores: dict[str, Store] = {}
         self.snapshots: dict[str, Snapshot] = {}
         self._by_language: dict[str, Snapshot | None] = {}
         self.refresh()
@@ -53,7 +53,7 @@ class Corpora:
         """Reads manifests, and the headers of new segments."""
         stores, snapshots, problems = {}, {}, []
         for folder in _subfolders(self._folder):
-            store = stores[folder.name] = self._stores.get(folder.name) or Store(
+            store = stores[folder.name] = self.stores.get(folder.name) or Store(
                 folder, self._tokenizer.fingerprint, self._tokenizer.size
             )
             try:
@@ -65,7 +65,7 @@ class Corpora:
             if snapshot.parts:
                 snapshots[folder.name] = snapshot
         has_changed = snapshots != self.snapshots
-        self._stores, self.snapshots, self.problems = stores, snapshots, problems
+        self.stores, self.snapshots, self.problems = stores, snapshots, problems
         if has_changed:  # Our maps may have been all that kept the files of the old ones.
             self._by_language = {}
             for store in stores.values():

@@ -4,6 +4,7 @@ from weakref import WeakKeyDictionary
 
 from rest_lsp.completion.completer import Completer
 from rest_lsp.corpus.library import Corpora
+from rest_lsp.corpus.remasking import start_remasking
 from rest_lsp.daemon.events import Publish
 from rest_lsp.daemon.messages import Notice
 from rest_lsp.daemon.project import Project
@@ -22,6 +23,7 @@ class Runtime:
         prepare()
         self._model_notice = model.notice
         self.corpora = Corpora(model.tokenizer)
+        start_remasking(self.corpora, model.path)
         self.learned = None
         try:
             self.learned = load_learned(model, self.engine)

@@ -133,7 +133,7 @@ class Window:
                 sources.append(partial(imports, request.importer(project.context)))
             buffer, cursor = request.buffer, request.offset
             found = yield from next_edit(buffer, cursor, message.past, judge, sources)
-            if found and not buffer.would_leak(found.edit):
+            if found:
                 return messages.FoundEdit(found.edit, found.kind == "import")
 
         self._latest["edit"] = message.id

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Generator, Mapping, Sequence
-from dataclasses import replace
 
 from rest_lsp import fitted
 from rest_lsp.context.buffer import Buffer, TextEdit
@@ -12,13 +11,11 @@ from rest_lsp.edits.outline import Outline
 from rest_lsp.edits.proposal import Proposal, Situation, Source
 from rest_lsp.edits.renames import renames
 from rest_lsp.edits.repeats import repeats
-from rest_lsp.indexing.credentials import mask, writes_credential
 
 SOURCES: tuple[Source, ...] = (renames, calls, repeats)
 
 LEAST_ODDS = math.log(0.6 / 0.4)
 _MOST_JUDGED = 2  # each takes about as long as a suggestion
-_NEAR = 300  # characters that can make a word a credential
 
 Judgement = Callable[[str, Proposal], Generator[None, None, float | None]]
 
@@ -32,7 +29,7 @@ def next_edit(
 ) -> Generator[None, None, Proposal | None]:
     """Yields between steps. Closing the generator cancels it."""
     outline = yield from Outline.read(buffer.text, buffer.language)
-    situation = Situation(buffer, cursor, _masked(past, buffer.text), outline)
+    situation = Situation(buffer, cursor, past, outline)
     proposals = yield from nearest_first(situation, sources)
     judged, sway = 0, fitted.table("edits")["sway"]  # how far the model can move the log-odds
     for proposal in proposals:
@@ -40,9 +37,9 @@ def next_edit(
         # The model is asked only where its answer could change the outcome.
         if judge and abs(odds - LEAST_ODDS) < sway and judged < _MOST_JUDGED:
             judged += 1
-            if (preference := (yield from judge(buffer.text, proposal))) is not None:
+            if (preference := (yield from judge(buffer.masked.text, proposal))) is not None:
                 odds += sway * leaning(preference)
-        if odds >= LEAST_ODDS and not _spreads_credential(proposal.edit, buffer.text):
+        if odds >= LEAST_ODDS and not buffer.would_leak(proposal.edit):
             return proposal
     return None
 
@@ -77,17 +74,3 @@ def prior_odds(signs: Mapping[str, float]) -> float:
 def leaning(preference: float) -> float:
     """From -1 to 1. That a line reads better changed is weak evidence that the user wants it."""
     return math.tanh(preference / 8)
-
-
-def _masked(past: Past, text: str) -> Past:
-    """The buffer comes with its credentials masked, and what it replaced must match it."""
-    changes = []
-    for change in past.changes:
-        above = text[max(0, change.start - _NEAR) : change.start]
-        changes.append(replace(change, old=mask(above + change.old)[len(above) :]))
-    return replace(past, changes=tuple(changes))
-
-
-def _spreads_credential(edit: TextEdit, text: str) -> bool:
-    before, after = text[max(0, edit.start - _NEAR) : edit.start], text[edit.end : edit.end + _NEAR]
-    return writes_credential(before, edit.text, after)

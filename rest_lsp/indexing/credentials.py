@@ -6,9 +6,11 @@ rule looks back further than the line above, so an edit can be masked again by i
 
 import re
 import string
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-RULES_VERSION = 1  # Raise it when more is masked: stored indexes are then read again.
+from rest_lsp.indexing.randomness import looks_random, whole_evidence
+
+RULES_VERSION = 2  # Raise it when the rules change: stored indexes and corpora then follow.
 MASK = "<secret>"  # Padded with stars to the length of what it hides, so that offsets hold.
 
 Span = tuple[int, int]
@@ -28,35 +30,48 @@ _LONG_WORD = b"w" * 20
 _WORD_CHARACTERS = f"{string.ascii_letters}{string.digits}_-".encode()
 _WORD_SHAPE = bytes(ord("w" if byte in _WORD_CHARACTERS else " ") for byte in range(256))
 
-_NAME = re.compile(rb"key|token|secret|pass|pwd|auth(?!or\b|ors)|cred|bearer|hook")
-# Where a name's value may start: further on its line, or on the next after `=`, `(` or the like.
-_REACH = re.compile(r"[^\n]{0,60}+(?:(?<=[=:(\\])\n[ \t]{0,60}+[^\n]{0,2}+)?")
-_KEY = re.compile(r"(?<![\w+/~-])[\w+/~-]{16}", re.ASCII)
-_KEY_REST = re.compile(r"[\w+/~-]*+(?:\.[\w+/~-]++)*+={0,2}", re.ASCII)
-# A password is shorter than a key and has any symbol, so it must be assigned or be part of a URL.
-_PASSWORD = re.compile(
-    r"""(?i:pass(?:w(?:or)?d|phrase)?|pwd|secret(?:_?key)?)["'\]]{0,2}
-    (?::\ ?&?[Ss]tr(?:ing)?)?[ \t]{0,20}(?::=|=>|[=:,(])[ \t]{0,20}
-    (?:[bru]?["'`]([^\s"'`]{8,200}+)["'`]|([^\s"'`;&,.()\[\]<>]{8,200}+)(?![^\s;&"']))""",
+_NAME = re.compile(rb"key|token|secret|pass|pwd|auth(?!or\b|ors)|cred|bearer|hook|identified|curl")
+# Where a name's value may start: further on its line, or on the next after `=`, `(`, YAML's `>-`
+# or the like, or after a `value:` there.
+_REACH = re.compile(
+    r"""[^\n]{0,60}+(?:(?:(?<=[=:(\\>|])|(?<=[>|]-))\n[ \t]{0,60}+|\n[ \t]{0,60}+"?value"?: ?)?
+    [^\n]{0,2}+""",
     re.VERBOSE,
 )
-_URL_PASSWORD = re.compile(r"://[^\s/:@\"']{0,100}+:([^\s/@\"']{8,200}+)@")
+_KEY = re.compile(r"(?<![\w+/~-])[\w+/~-]{16}", re.ASCII)
+_KEY_REST = re.compile(r"[\w+/~-]*+(?:\.[\w+/~-]++)*+={0,2}", re.ASCII)
+# A password is shorter than a key and has any symbol, so it needs one of these just before it.
+_LEAD_IN = r"""(?:(?:pass(?:w(?:or)?d|phrase)|(?<![a-z])pass|(?-i:Pass)|pwd|secret(?:_?key)?)
+    (?: ["'\]]{0,2}(?::\ ?&?str(?:ing)?)?[ \t]{0,20}(?::=|=>|[=:,(])  # assigned, or an argument
+      | ["']?,?\s{1,60}"?value"?[=:]                                  # Kubernetes, and .NET's XML
+      | :\ [>|]-?\n | > | \ (?=') | (?-i:(?<=[A-Z])\ )                # YAML, XML, SQL, Dockerfiles
+      | (?<=--password)\ )
+    | identified\ by | auth\w{0,20}[ =]{0,3}\(["'][^\s"']{1,60}["'],
+    | curl\ [^\n]{0,200}?(?:-u|--user)\ ["']?[^\s:]{1,60}: )"""
+_PASSWORD = re.compile(
+    rf"""(?i:{_LEAD_IN})[ \t]{{0,60}}
+    (?:[bru]?["'`]([^\s"'`]{{8,200}}+)["'`]|([^\s"'`;&,.()\[\]<>]{{8,200}}+)(?=</|[\s;&"']|\Z))""",
+    re.VERBOSE,
+)
+_IN_URL = re.compile(r"""://(?:[^\s/:@"']{0,100}+:([^\s/@"']{8,200}+)|([0-9a-f]{32}))@""")
 _STAND_IN = re.compile(
     r"(?i)pass|secret|test|example|dummy|fake|change|your|^[$%<{].*[>}%s]$|^\$\w+$|\{\w*\}|://"
 )
-
-_WORD = re.compile(r"[A-Za-z][a-z]{2,}+|(?<![A-Za-z0-9])[A-Z]{3,}+(?![a-z0-9])")
-_UNSPEAKABLE = re.compile(r"[^aeiouy]{5}|q[^u]|[jvz][^aeiouy]{2}|^[^aeiouy]+$", re.IGNORECASE)
-_SWITCH = re.compile(r"[A-Za-z](?=[0-9])|[0-9](?=[a-z])|[a-z0-9](?=[A-Z](?![a-z]{2}))")
+_WORD_AND_NUMBER = re.compile(r"[A-Za-z]{4,}\d{2,}")
+_SETTING = re.compile(r"[a-z_]{3,}(?:[|:,./-]+\w+)+")  # as `required|min:8` or `localhost:8080`
 _MACHINE_WORD = re.compile(r"0x[0-9a-fA-F]{1,16}[uUlL]{0,3}")
-_UNBROKEN = re.compile(r"[A-Za-z0-9]{9}")
-_MASKED = re.compile(rf"{MASK}\**")
+_UNBROKEN = re.compile(r"[A-Za-z0-9]{16,}")
+_FOR_A_KEY = 8  # bits of evidence that it was drawn at random
 
 
 def mask(text: str) -> str:
     """The text with its credentials hidden, at the same length."""
+    return hide(text, find_credentials(text))
+
+
+def hide(text: str, spans: Iterable[Span]) -> str:
     pieces, done = list[str](), 0
-    for start, end in find_credentials(text):
+    for start, end in _joined(spans):
         pieces += text[done:start], MASK.ljust(end - start, "*")
         done = end
     return "".join([*pieces, text[done:]]) if pieces else text
@@ -70,19 +85,15 @@ def mask_around(text: str, start: int, end: int) -> tuple[Span, str]:
     return (first, last), mask(text[above:last])[first - above :]
 
 
-def writes_credential(before: str, inserted: str, after: str) -> bool:
-    """Whether inserted text is, continues or completes a credential, or the mask of one."""
-    before = before[before.rfind("\n", 0, max(before.rfind("\n"), 0)) + 1 :]
-    text, start = before + inserted + after.partition("\n")[0], len(before)
-    spans = [*find_credentials(text), *(found.span() for found in _MASKED.finditer(text))]
-    return any(first < start + len(inserted) and start < last for first, last in spans)
-
-
 def find_credentials(text: str) -> list[Span]:
     # With a byte for each character, the places worth a closer look are found many times faster.
     narrow = text.encode("ascii", "replace")
     found = [*_by_prefix(text, narrow), *_by_name(text, narrow)]
-    found += [url.span(1) for url in _URL_PASSWORD.finditer(text) if _is_password(url[1])]
+    found += [_value(url) for url in _IN_URL.finditer(text) if _is_password(url[1] or url[2])]
+    return _joined(found)
+
+
+def _joined(found: Iterable[Span]) -> list[Span]:
     spans: list[Span] = []
     for start, end in sorted(found):
         if spans and start <= spans[-1][1]:
@@ -109,7 +120,7 @@ def _by_name(text: str, narrow: bytes) -> Iterator[Span]:
     for name in _NAME.finditer(narrow.lower()):
         password = _PASSWORD.match(text, name.start())
         if password and _is_password(password[1] or password[2], quoted=bool(password[1])):
-            yield password.span(1 if password[1] else 2)
+            yield _value(password)
         reach = _end(_REACH, text, name.end())
         while key := _KEY.search(text, max(done, name.end()), reach + 15):
             done = _end(_KEY_REST, text, key.end())
@@ -117,35 +128,27 @@ def _by_name(text: str, narrow: bytes) -> Iterator[Span]:
                 yield key.start(), done
 
 
+def _value(found: re.Match[str]) -> Span:
+    return found.span(1 if found[1] else 2)
+
+
 def _is_token(body: str) -> bool:
     """What follows a vendor's prefix needs only to be no name and no placeholder."""
-    is_capitals = body.isalnum() and body.isupper() and len(set(body)) > 6  # As AWS writes them.
-    return is_capitals or (bool(_UNBROKEN.search(body)) and _share_in_words(body) < 0.8)
+    runs = (run for run in _UNBROKEN.findall(body) if len(set(run)) > 6)
+    return not all(run.isalpha() and run.islower() for run in runs) or looks_random(body, -4)
 
 
 def _is_key(text: str) -> bool:
-    """Entropy cannot tell, since a long name has as much of it as a short key."""
-    if _MACHINE_WORD.fullmatch(text):
-        return False
-    is_jumbled = len(_SWITCH.findall(text)) >= max(3, len(text) / 12)
-    return is_jumbled and bool(_UNBROKEN.search(text)) and _share_in_words(text) < 0.65
+    return not _MACHINE_WORD.fullmatch(text) and looks_random(text, _FOR_A_KEY)
 
 
 def _is_password(text: str, *, quoted: bool = True) -> bool:
-    if _STAND_IN.search(text):
+    if not text.isascii() or _STAND_IN.search(text) or _SETTING.fullmatch(text):
         return False
-    if text.isidentifier() and not quoted:
-        return _is_key(text)
+    if text.isidentifier() and not quoted:  # It may be a variable.
+        return bool(_WORD_AND_NUMBER.fullmatch(text)) or whole_evidence(text) > 0
     is_mixed = any(map(str.isdigit, text)) and any(map(str.isalpha, text))
-    return is_mixed or _share_in_words(text) < 0.3
-
-
-def _share_in_words(text: str) -> float:
-    """How much of the letters and digits can be read aloud. A run such as `xxxx0000` can."""
-    if len(set(text)) < 7 or not any(map(str.isalpha, text)):
-        return 1
-    words = (word for word in _WORD.findall(text) if not _UNSPEAKABLE.search(word))
-    return sum(map(len, words)) / sum(map(str.isalnum, text))
+    return is_mixed or whole_evidence(text) > 0
 
 
 def _end(pattern: re.Pattern[str], text: str, start: int) -> int:

@@ -82,6 +82,10 @@ class WorkspaceIndex:
     def paths(self) -> list[str]:
         return sorted(path for path, note in self._usable.notes.copy().items() if digest(note))
 
+    def outdated_paths(self) -> list[str]:
+        """Stored under older masking rules, and so unused until the next update."""
+        return [path for path, note in self._withheld.items() if digest(note)]
+
     def text(self, relative: str) -> str | None:
         """An indexed file's text. It comes from the file, so a damaged store alters no prompt."""
         path = str(self.root / relative)

@@ -2,7 +2,7 @@
 
 from textwrap import dedent
 
-from rest_lsp.bench.support.reviser import run
+from rest_lsp.bench.support.steps import finish
 from rest_lsp.context.buffer import Buffer, TextEdit
 from rest_lsp.edits.choosing import next_edit
 from rest_lsp.edits.history import History
@@ -37,7 +37,7 @@ class Desk:
             self.apply(TextEdit(self.cursor, self.cursor, key))
 
     def offer(self):
-        found = run(next_edit(self.buffer, self.cursor, self.history.past, self.judge))
+        found = finish(next_edit(self.buffer, self.cursor, self.history.past, self.judge))
         return found and found.edit
 
     def tab(self):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from rest_lsp.bench.support.reviser import run
+from rest_lsp.bench.support.steps import finish
 from rest_lsp.engine.load import load_engine
 from rest_lsp.models.model import Model
 from rest_lsp.settings import Settings
@@ -25,7 +25,7 @@ def test_branches_get_the_log_probabilities_of_transformers(engine, tiny_model):
         with torch.no_grad():
             rows = reference(torch.tensor([prompt + branch])).logits[0, len(prompt) - 1 :]
         expected.append(float(rows.log_softmax(-1)[range(len(branch)), branch].sum()))
-    assert run(engine.score(prompt, branches)) == pytest.approx(expected, abs=0.01)
+    assert finish(engine.score(prompt, branches)) == pytest.approx(expected, abs=0.01)
 
 
 def test_scoring_keeps_the_two_latest_prompts_cached(engine):
@@ -33,6 +33,6 @@ def test_scoring_keeps_the_two_latest_prompts_cached(engine):
     prompts = [random_tokens(random, 40) for _ in range(engine.backend.slots + 1)]
     answers = [generate(engine, prompt, 4)[0] for prompt in prompts]
     for _ in range(3):
-        assert run(engine.score(random_tokens(random, 50), [[5, 6], [7]]))
+        assert finish(engine.score(random_tokens(random, 50), [[5, 6], [7]]))
     assert [engine.cached_length(prompt) for prompt in prompts[-2:]] == [40, 40]
     assert [generate(engine, prompt, 4)[0] for prompt in prompts[::-1]] == answers[::-1]

@@ -60,6 +60,26 @@ def test_a_random_value_of_a_telling_name_is_masked(line, length, alphabet):
     assert sum(mask(line % key) == line % hidden(key) for key in keys) >= 98
 
 
+@pytest.mark.parametrize(
+    "line",
+    [
+        "<password>%s</password>",
+        "CREATE ROLE app WITH PASSWORD '%s';",
+        "ENV DB_PASSWORD %s",
+        "curl -sS -u deploy:%s $URL",
+        "MYSQL_ROOT_PASSWORD=%s",
+        'auth=("admin", "%s")',
+        "- name: DB_PASSWORD\n  value: %s",
+        "password: >-\n  %s",
+        "password: %s",
+    ],
+)
+def test_a_password_is_masked_after_each_common_lead_in(line):
+    words = ["Winter8651", *(fake_key(seed, "", 12, WORD) for seed in range(100))]
+    missed = [word for word in words if mask(line % word) != line % hidden(word)]
+    assert words[0] not in missed and len(missed) <= 5
+
+
 def test_a_short_password_with_symbols_is_masked():
     password = fake_key(0, "7!", 8)
     assert mask(f'connect(password="{password}")') == f'connect(password="{hidden(password)}")'
@@ -81,6 +101,11 @@ def test_a_short_password_with_symbols_is_masked():
         "auth = OAuth2PasswordRequestFormStrict(scopes)",
         f'commit = "{fake_key(0, "", 40, HEX)}"',
         "postgres://user:password@localhost/shop",
+        'AutoTokenizer.from_pretrained("HuggingFaceTB/SmolLM2-360M")',
+        'SecretKeyFactory.getInstance("PBKDF2WithHmacSHA256")',
+        "'password' => 'required|min:8',",
+        'bypass: "localhost:8080"',
+        'password: "パスワードを入力してください"',
     ],
 )
 def test_names_placeholders_and_hashes_stay(line):
@@ -100,6 +125,7 @@ def test_a_suggestion_may_not_write_finish_or_copy_the_mask_of_a_key():
 def test_a_buffer_masked_edit_by_edit_equals_one_masked_whole():
     rng, text, masked_texts = random.Random(0), "", 0
     pieces = ["token", " = ", "(", "\n", "\n", '"', "  ", "password:", "://a:", "@", "é", "sk-"]
+    pieces += ["value: ", ">-", "PASSWORD"]
     pieces += [fake_key(seed, "", 12) for seed in range(5)]
     buffer = Buffer("untitled:1", None, "python", text)
     for _ in range(3000):

@@ -187,7 +187,8 @@ def test_a_file_moved_out_of_use_is_erased_from_the_disk(root, index, target):
     assert "hunter2" not in stored_texts(index) and "big.py" in index.paths()
 
 
-def test_an_index_of_the_first_release_is_not_used_until_its_keys_are_gone(root, tokenizer):
+@pytest.mark.parametrize("rules", ["", "1/"])
+def test_an_index_of_earlier_rules_is_not_used_until_its_keys_are_gone(root, tokenizer, rules):
     key, index = fake_key(), WorkspaceIndex(root, tokenizer)
     files = {"config.py": f'client = OpenAI("{key}")\n', "big.py": "x = 1\n" * 500}
     write(root, files)
@@ -195,11 +196,12 @@ def test_an_index_of_the_first_release_is_not_used_until_its_keys_are_gone(root,
         for name, text in files.items():
             status, digest = (root / name).stat(), hashlib.sha256(text.encode()).hexdigest()[:20]
             note = f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns} {digest}"
-            writer.add(name, tokenizer.encode(text), note)
+            writer.add(name, tokenizer.encode(text), rules + note)
     del writer  # Its segment would stay mapped.
     assert key in stored_texts(index)
     index = WorkspaceIndex(root, tokenizer)
     assert index.snapshot().document_count == 0
+    assert sorted(index.outdated_paths()) == sorted(files)
     assert index.update().tokenized == ["config.py"]
     assert index.paths() == sorted(files)
     assert "OpenAI(" in stored_texts(index) and key[8:20] not in stored_texts(index)

@@ -77,6 +77,11 @@ def _check(workspace: "WorkspaceIndex") -> None:
         raise UserError(
             f"The index is damaged: {problems[0]}{more}. Run `rest-lsp index` to rebuild it."
         )
+    if outdated := len(workspace.outdated_paths()):
+        return _say(
+            f"The index of {workspace.root} is sound, but an earlier release masked {outdated:,} "
+            "of its files. They are not used until `rest-lsp index` or an editor updates them."
+        )
     _say(f"The index of {workspace.root} is sound: {_size(workspace)}.")
 
 
