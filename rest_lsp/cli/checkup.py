@@ -63,7 +63,7 @@ class Checkup:
             if (free := hardware.free_gpu_memory_gib(asked)) is not None:
                 yield OK, f"cuda, {hardware.gpu_memory_gib(asked):.0f} GiB, {free:.1f} GiB free"
                 return
-            fix = f"To mend that, run: {hardware.torch_install_command()}"
+            fix = f"To mend that, {hardware.cure_for_gpu()}"
             yield NOTE if asked == "auto" else FAIL, f"torch cannot use the GPU. {fix}"
         elif device == "mps":
             import torch

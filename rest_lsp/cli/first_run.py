@@ -31,7 +31,7 @@ _LEAST_SHARE = 0.15  # of a project's code files, for a language to get a corpus
 def check_gpu(settings: Settings) -> None:
     has_gpu = hardware.likely_device(settings.device) == "cuda"
     if has_gpu and hardware.free_gpu_memory_gib(settings.device) is None:
-        _say(f"torch cannot use your GPU. To mend that, run:\n  {hardware.torch_install_command()}")
+        _say(f"torch cannot use your GPU. To mend that, {hardware.cure_for_gpu()}")
 
 
 def download_model(settings: Settings, yes: bool) -> None:
@@ -66,6 +66,7 @@ def offer_corpus(settings: Settings, path: Path, yes: bool) -> None:
     from huggingface_hub import get_token
 
     from rest_lsp.cli.commands.corpus import build
+    from rest_lsp.corpus.sources import package_folders
 
     if entries():
         return _say("A corpus is in place.")
@@ -77,7 +78,9 @@ def offer_corpus(settings: Settings, path: Path, yes: bool) -> None:
             offers.append((f"The Stack ({languages}; 1 GB)", {"stack": languages}))
         else:
             _say("With the 'stack' extra, a corpus could come from The Stack.")
-    offers.append(("this project's installed packages", {"sources": [root], "environment": True}))
+    if package_folders(root):
+        what = "this project's installed packages"
+        offers.append((what, {"sources": [root], "environment": True}))
     for what, arguments in offers:
         if agreed(f"A corpus makes suggestions faster. Build one from {what}?", yes):
             try:

@@ -23,6 +23,7 @@ from rest_lsp.corpus.rows import Row, is_data_file, read_rows, text_size
 from rest_lsp.corpus.sources import CorpusSource, exclusions
 from rest_lsp.errors import UserError
 from rest_lsp.languages import canonical
+from rest_lsp.models.hub import limit_waiting
 
 THE_STACK = "bigcode/the-stack-dedup"
 # The hub limits requests, not bytes, so each asks for plenty.
@@ -59,6 +60,7 @@ def dataset_source(
     """A dataset's files at one commit: those of `language`, if it is given."""
     # The library logs each retry; what the user needs is our one line if the last one fails.
     logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
+    limit_waiting()
     with _explained(dataset):
         validate_repo_id(dataset)
         url = f"{constants.ENDPOINT}/api/datasets/{dataset}/revision/{quote(revision, safe='')}"

@@ -99,7 +99,11 @@ def environment_source(
     if recipe.licenses:
         raise UserError("Installed files declare no licence. Build without --license.")
     projects, excluded = [_existing(path) for path in projects], exclusions(exclude)
-    folders = [folder for project in projects for folder in _package_folders(project)]
+    if bare := next((it for it in projects if not package_folders(it)), None):
+        raise UserError(
+            f"{bare} has no .venv, venv, env or node_modules. Name the environment's folder."
+        )
+    folders = [folder for project in projects for folder in package_folders(project)]
     files = [
         file
         for folder in folders
@@ -121,7 +125,7 @@ def exclusions(patterns: Sequence[str]) -> Excluded:
     return excluded
 
 
-def _package_folders(project: Path) -> list[Path]:
+def package_folders(project: Path) -> list[Path]:
     def python(*environments: Path) -> list[Path]:
         found = (p for e in environments for pattern in _PACKAGE_FOLDERS for p in e.glob(pattern))
         return sorted({path.resolve() for path in found})
@@ -131,10 +135,6 @@ def _package_folders(project: Path) -> list[Path]:
     active = os.environ.get("VIRTUAL_ENV") or os.environ.get("CONDA_PREFIX")
     if not folders and active and project == Path.cwd().resolve():
         folders = python(Path(active))
-    if not folders:
-        raise UserError(
-            f"{project} has no .venv, venv, env or node_modules. Name the environment's folder."
-        )
     return folders
 
 

@@ -44,12 +44,21 @@ def _load_backend(model: Model, settings: Settings, progress: Progress) -> Backe
         return CpuBackend(model.path, shape, settings, progress)
 
     from rest_lsp.engine.torch.load import load_backend, mps_fault
+    from rest_lsp.engine.torch.memory import TooLargeError
 
     if fault := mps_fault(shape, settings.device):
-        backend = _load_backend(model, replace(settings, device="cpu"), progress)
-        backend.notice = f"The model runs on the CPU, because MPS failed its check: {fault}."
-        return backend
-    return load_backend(model, settings, progress)
+        cause = f"MPS failed its check: {fault}"
+    else:
+        try:
+            return load_backend(model, settings, progress)
+        except TooLargeError:
+            # The same memory holds a quantized file as it is, where the GPU needs it unpacked.
+            if settings.device != "auto" or likely_device("auto") != "mps":
+                raise
+            cause = "in 16 bits it does not fit the GPU's share of memory"
+    backend = _load_backend(model, replace(settings, device="cpu"), progress)
+    backend.notice = f"The model runs on the CPU, because {cause}."
+    return backend
 
 
 def _check_vocabulary(model: Model) -> None:

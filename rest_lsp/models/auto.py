@@ -1,4 +1,9 @@
-"""What `model = "auto"` means here. It is chosen once: indexes are tied to a model's tokenizer."""
+"""What `model = "auto"` means here. It never steps down for good, and seldom changes.
+
+The record has three tables. `choices` has the model last used on each kind of hardware, `wanted`
+the one that suits it once that is known, and `quantize` each model's measured precision.
+Version 1 lacks `wanted`, and its choices may be steps down.
+"""
 
 import json
 from importlib.util import find_spec
@@ -25,7 +30,8 @@ MODELS = {
 }
 BY_SIZE = tuple(MODELS)
 _RECORD = Path("models", "auto.json")
-_RECORD_VERSION = 1
+_RECORD_VERSION = 2
+_TABLES = ("choices", "wanted", "quantize")
 _CPU = "cpu"  # the record's key for a measured choice; the others are from `_by_size`
 # What keeps up with typing: a token written, and a short prompt's 400 tokens read.
 _LONGEST_PASS_S, _LONGEST_COLD_READ_S = 0.03, 0.6
@@ -33,8 +39,15 @@ _LONGEST_PASS_S, _LONGEST_COLD_READ_S = 0.03, 0.6
 
 def candidates(settings: Settings) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """The choice and its fallbacks; then remarks on what a GPU would otherwise get."""
-    if chosen := remembered(settings):
-        return _from(chosen), ()
+    key, last = _key(settings), remembered(settings)
+    if (wanted := key if last == key else _read()["wanted"].get(key)) in MODELS:
+        return _from(wanted), ()
+    names, remarks = _choose(settings)
+    # A card that another program fills today gets no smaller model than it had.
+    return (names, remarks) if last is None or last in names[1:] else (_from(last), ())
+
+
+def _choose(settings: Settings) -> tuple[tuple[str, ...], tuple[str, ...]]:
     if hardware.gpu_memory_gib(settings.device):
         if (free := hardware.free_gpu_memory_gib(settings.device)) is not None:
             return _fitting_gpu(free, settings)
@@ -50,12 +63,14 @@ def remembered(settings: Settings) -> str | None:
     return chosen if chosen in MODELS else None
 
 
-def remember(settings: Settings, name: str) -> None:
+def remember(settings: Settings, name: str, wanted: str) -> None:
     record, key = _read(), _key(settings)
-    if record["choices"].get(key) != name:
-        record["choices"][key] = name
-        if key == _CPU:
+    record["choices"][key] = name
+    if key == _CPU:  # What fits a GPU depends on other programs, so that is asked again.
+        record["wanted"][key] = wanted
+        if name not in record["quantize"]:
             record["quantize"][name] = "none" if _sustains(name, 2, settings) else "int8"
+    if record != _read():
         content = json.dumps({"version": _RECORD_VERSION, **record})
         write_atomically(private_folder(_RECORD.parent.name) / _RECORD.name, content.encode())
 
@@ -124,8 +139,8 @@ def _may_use_int4(settings: Settings) -> bool:
 def _read() -> dict[str, dict[str, str]]:
     try:
         content = json.loads((home() / _RECORD).read_bytes())
-        if content["version"] == _RECORD_VERSION:
-            return {table: dict(content.get(table, {})) for table in ("choices", "quantize")}
+        if content["version"] in (1, _RECORD_VERSION):
+            return {table: dict(content.get(table, {})) for table in _TABLES}
     except (OSError, ValueError, KeyError, TypeError):
         pass
-    return {"choices": {}, "quantize": {}}
+    return {table: {} for table in _TABLES}

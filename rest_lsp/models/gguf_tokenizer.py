@@ -43,7 +43,11 @@ _NFC = {"type": "NFC"}
 _CL100K = _split(_WORDS + r"\p{N}{1,3}" + _SIGNS + _SPACES), _byte_level(False)
 _DEEPSEEK = (r"[\r\n]", r"\s?\p{L}+", r"\s?\p{P}+", "[一-龥ࠀ-一가-\ud7ff]+")
 
+_GPT2 = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)"
+_DEFAULT = (r"[\p{P}$+<=>^~|]+", _GPT2, r"\p{N}+", "[0-9]{3}")
+
 _BY_PRE_TOKENIZER = {
+    "default": _steps(*map(_split, _DEFAULT), _byte_level(False)),  # llama.cpp's
     "smollm": _steps(_DIGITS, _byte_level(), ignore_merges=False),
     "starcoder": _steps(_DIGITS, _byte_level()),
     "refact": _steps(_DIGITS, _byte_level()),
@@ -86,6 +90,9 @@ def describe_tokenizer(file: GgufFile) -> tuple[Json, Json]:
     end = 1 + max(token for token, kind in enumerate(types) if kind == TokenType.NORMAL)
     vocabulary = {piece: token for token, piece in enumerate(tokens[:end])}
 
+    # Files from before May 2024 do not say how text is split. Qwen's all split it one way.
+    is_qwen = str(keys.get("general.architecture")).startswith("qwen")
+    keys.setdefault("pre", "qwen2" if is_qwen else "default")
     if keys["model"] == "llama":
         options = {"unk_token": tokens[keys.get("unknown_token_id", 0)]}
         options |= {"fuse_unk": True, "byte_fallback": True}

@@ -36,15 +36,19 @@ def free_gpu_memory_gib(device: str) -> float | None:
     return None if ran.returncode else int(ran.stdout.split()[-1]) / 2**30
 
 
-def torch_install_command() -> str:
+def cure_for_gpu() -> str:
     """CUDA 13 needs driver 580 and a card from Turing on. PyPI's build for Windows has no CUDA."""
     driver, card = (_ask_driver(it).partition(".") for it in ("driver_version", "compute_cap"))
     known = driver[0].isdecimal() and (card[0] + card[2]).isdecimal()
-    build = "cu130" if known and int(driver[0]) >= 580 and int(card[0] + card[2]) >= 75 else "cu126"
+    version, capability = (int(driver[0]), int(card[0] + card[2])) if known else (0, 0)
+    if capability >= 100 and version < 580:  # The older build has no kernels for Blackwell.
+        return "update the NVIDIA driver to 580 or newer."
+    build = "cu130" if version >= 580 and capability >= 75 else "cu126"
     # pipx makes environments without pip.
     pip = [sys.executable, "-m", "pip"] if find_spec("pip") else ["pipx", "runpip", "rest-lsp"]
     index = f"https://download.pytorch.org/whl/{build}"
-    return command_line([*pip, "install", "--force-reinstall", "torch", "--index-url", index])
+    install = [*pip, "install", "--force-reinstall", "torch", "--index-url", index]
+    return f"run: {command_line(install)}"
 
 
 def _ask_driver(field: str, device: str = "auto") -> str:

@@ -8,6 +8,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +21,11 @@ _WEIGHTS = ["model*.safetensors"]
 _PART = re.compile(r"-\d{5}-of-\d{5}")
 
 
-class ModelRefusedError(UserError):
+class DownloadError(UserError):
+    """A model could not be had, perhaps only for now."""
+
+
+class ModelRefusedError(DownloadError):
     """The hub answered, and will not serve this model."""
 
 
@@ -62,7 +67,7 @@ class Download:
         folder = cache_folder().absolute()
         free = shutil.disk_usage(next(filter(Path.exists, [folder, *folder.parents]))).free
         if self.size > free:
-            raise UserError(
+            raise DownloadError(
                 f"{self.name} needs {self.size / 1e9:,.1f} GB, and the disk of {folder} has "
                 f"{free / 1e9:,.1f} GB free. Free space, or move HF_HOME."
             )
@@ -96,10 +101,29 @@ def plan_download(name: str, *, weights: bool) -> Download:
     )
 
 
+@cache
+def limit_waiting() -> None:
+    """The library waits for ever for its lists of files. HF_HUB_ETAG_TIMEOUT sets our limit."""
+    from huggingface_hub import constants, set_client_factory
+    from huggingface_hub.utils._http import default_client_factory
+
+    def limit(request: Any) -> None:
+        limits, seconds = request.extensions["timeout"], constants.HF_HUB_ETAG_TIMEOUT
+        request.extensions["timeout"] = {step: it or seconds for step, it in limits.items()}
+
+    def new_client() -> Any:
+        client = default_client_factory()
+        client.event_hooks["request"].append(limit)
+        return client
+
+    set_client_factory(new_client)
+
+
 @contextmanager
 def _asking_for(repository: str) -> Iterator[None]:
     # The library's warnings and retry notes would bury the one line that says what to do.
     logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
+    limit_waiting()
     try:
         yield
     except UserError:
@@ -122,12 +146,14 @@ def choose_file(name: str, files: list[str]) -> str:
 
 
 def _matching(files: list[Path], quantization: str) -> list[Path]:
-    ending = re.compile(rf"(^|[-._]){re.escape(quantization)}$", re.IGNORECASE)
+    # More may follow, as in `q8_0.v2`, but not a part's number, and `Q4_K` is not `Q4_K_M`.
+    ending = re.compile(rf"(^|[-._]){re.escape(quantization)}($|[-.])", re.IGNORECASE)
+    files = [file for file in files if not _PART.search(file.name)]
     whole = [file for file in files if ending.search(file.stem) or file.name == quantization]
     return sorted((f for f in whole if "mmproj" not in f.name), key=lambda file: len(file.name))
 
 
-def _explained(name: str, error: BaseException) -> UserError:
+def _explained(name: str, error: BaseException) -> DownloadError:
     from huggingface_hub import constants
     from huggingface_hub.errors import GatedRepoError
 
@@ -144,12 +170,24 @@ def _explained(name: str, error: BaseException) -> UserError:
                 f"The hub does not serve the model {name} (HTTP {status}). Check its name; "
                 "if it is private, run: hf auth login"
             )
+        if status == 429:
+            return DownloadError(
+                f"Cannot download {name}: the hub has had too many requests from here (HTTP 429). "
+                "Wait a few minutes, or run: hf auth login"
+            )
+        if status and status >= 500:
+            return DownloadError(f"Cannot download {name}: the hub failed (HTTP {status}). Retry.")
+        if "Timeout" in type(cause).__name__:  # the HTTP library differs between releases
+            return DownloadError(
+                f"Cannot download {name}: the hub did not answer in time. Check the network and "
+                "any proxy, or name a local folder as the model."
+            )
         cause = cause.__cause__
     if isinstance(error, OSError) and error.errno:
-        return UserError(f"Cannot save {name}: {error.strerror}. Free space, or move HF_HOME.")
+        return DownloadError(f"Cannot save {name}: {error.strerror}. Free space, or move HF_HOME.")
     if constants.HF_HUB_OFFLINE:
-        return UserError(f"Cannot download {name}: HF_HUB_OFFLINE is set. Unset it.")
-    return UserError(
+        return DownloadError(f"Cannot download {name}: HF_HUB_OFFLINE is set. Unset it.")
+    return DownloadError(
         f"Cannot download {name} ({type(error.__cause__ or error).__name__}). "
         "Check the network and any proxy, or name a local folder as the model."
     )

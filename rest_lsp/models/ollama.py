@@ -24,15 +24,22 @@ def find(name: str) -> Path:
     model, tag = parsed[1], parsed[2] or "latest"
     moved = os.environ.get("OLLAMA_MODELS")
     stores = [Path(moved)] if moved else [Path.home() / ".ollama/models", _SERVICE_STORE]
-    parts, tags = model.split("/"), set()
+    parts, tags, locked = model.split("/"), set(), ""
     for store in stores:
         for manifests, host in _MANIFESTS:
-            folder = store.joinpath(manifests, *[host, "library"][: 3 - len(parts)], *parts)
-            with suppress(OSError):
-                for manifest in folder.iterdir():
-                    if manifest.name.lower() == tag.lower():
+            path = [manifests, *[host, "library"][: 3 - len(parts)], *parts]
+            try:
+                for lowered, manifest in _listing(store, path).items():
+                    if lowered == tag.lower():
                         return _blob(store, manifest, f"{model}:{tag}")
                     tags.add(manifest.name)
+            except PermissionError as error:
+                locked = error.filename
+    if locked:
+        raise UserError(
+            f"You may not read {locked}, in Ollama's store. Join the group that owns it, "
+            "usually `ollama`, or set OLLAMA_MODELS."
+        )
     others = f", or use a tag that it has: {', '.join(sorted(tags))}" if tags else ""
     raise UserError(
         f"Ollama has no {model}:{tag} in {stores[0]}. "
@@ -40,8 +47,19 @@ def find(name: str) -> Path:
     )
 
 
+def _listing(folder: Path, below: list[str]) -> dict[str, Path]:
+    """Of a folder below another, by names in lower case: Ollama's ignore case."""
+    try:
+        entries = {entry.name.lower(): entry for entry in folder.iterdir()}
+    except (FileNotFoundError, NotADirectoryError):
+        return {}
+    if not below:
+        return entries
+    return _listing(found, below[1:]) if (found := entries.get(below[0].lower())) else {}
+
+
 def _blob(store: Path, manifest: Path, name: str) -> Path:
-    with suppress(OSError, ValueError, KeyError, TypeError):
+    with suppress(FileNotFoundError, IsADirectoryError, ValueError, KeyError, TypeError):
         for layer in json.loads(manifest.read_bytes())["layers"]:
             if layer["mediaType"] == _MODEL_LAYER and re.fullmatch(r"sha256:\w+", layer["digest"]):
                 blob = store / "blobs" / layer["digest"].replace(":", "-")

@@ -18,14 +18,14 @@ class Forecast(NamedTuple):
     name: str
     source: Path | hub.Download
     remarks: tuple[str, ...] = ()  # why it is not the first choice
-    is_stand_in: bool = False  # until the network is back
+    wanted: str = ""  # the first choice, if this one only stands in for it
 
     def open(self, settings: Settings, progress: Progress, *, weights: bool = True) -> Model:
         path = self.source if isinstance(self.source, Path) else self.source.run(progress)
         if weights:
             _require_weights(self.name, path)
-        if settings.model == "auto" and not self.is_stand_in:
-            auto.remember(settings, self.name)
+        if settings.model == "auto":
+            auto.remember(settings, self.name, self.wanted or self.name)
         return Model.load(path, self.name, settings.infill_order, settings.layout)
 
 
@@ -34,7 +34,14 @@ def open_model(settings: Settings, progress: Progress = silent, *, weights: bool
     expected = forecast(settings, weights=weights)
     if expected.remarks:
         logging.getLogger(__name__).warning("%s", " ".join(expected.remarks))
-    return expected.open(settings, progress, weights=weights)
+    try:
+        return expected.open(settings, progress, weights=weights)
+    except hub.DownloadError as error:
+        wanted = expected.wanted or expected.name
+        if settings.model != "auto" or not (spare := _spare(wanted, error, weights=weights)):
+            raise
+        logging.getLogger(__name__).warning("%s", " ".join(spare.remarks))
+        return spare.open(settings, progress, weights=weights)
 
 
 def forecast(settings: Settings, *, weights: bool = True) -> Forecast:
@@ -47,17 +54,24 @@ def forecast(settings: Settings, *, weights: bool = True) -> Forecast:
         except hub.ModelRefusedError:
             if name == names[-1]:
                 raise
-        except UserError:
-            for spare in names[rank + 1 :]:
-                if path := hub.cached(spare, weights=weights):
-                    remark = f"Cannot download {name}. Using {spare} for now."
-                    return Forecast(spare, path, (*remarks, remark), is_stand_in=True)
+        except hub.DownloadError as error:
+            if is_auto and (spare := _spare(names[0], error, weights=weights)):
+                return spare._replace(remarks=(*remarks, *spare.remarks))
             raise
         else:
-            if rank:
-                remarks += (f"The hub will not serve {' or '.join(names[:rank])}. Using {name}.",)
-            return Forecast(name, source, remarks)
+            if not rank:
+                return Forecast(name, source, remarks)
+            remark = f"The hub will not serve {' or '.join(names[:rank])}. Using {name} for now."
+            return Forecast(name, source, (*remarks, remark), names[0])
     raise AssertionError("the last candidate returns or raises")
+
+
+def _spare(wanted: str, cause: UserError, *, weights: bool) -> Forecast | None:
+    """The next best model that is on disk."""
+    for name in auto.BY_SIZE[auto.BY_SIZE.index(wanted) + 1 :]:
+        if path := hub.cached(name, weights=weights):
+            return Forecast(name, path, (f"{cause} Using {name} for now.",), wanted)
+    return None
 
 
 def is_local(name: str) -> bool:

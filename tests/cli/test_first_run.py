@@ -39,7 +39,14 @@ def test_setup_goes_from_nothing_to_the_editors_next_step(hub, tmp_path):
 
     hub.requests.clear()
     again = rest_lsp("setup", root).stdout
-    assert "it is on disk" in again and "A corpus is in place" in again and not hub.requests
+    assert "it is on disk" in again and "A corpus is in place" in again
+    assert not any(SERVED in request for request in hub.requests)
+
+
+def test_setup_offers_no_corpus_of_packages_to_a_project_with_none(hub, tmp_path):
+    root = write_project(tmp_path / "project", {"a.py": "x = 1\n"})
+    said = rest_lsp("setup", root, "--yes", env={"HOME": str(tmp_path)}).stdout
+    assert "A test suggestion" in said and "installed packages" not in said
 
 
 @pytest.mark.parametrize(("answer", "message"), [("n\n", "Nothing was"), ("", "Pass --yes")])

@@ -9,10 +9,13 @@ import torch
 from safetensors.torch import load_file, save_file
 from transformers import AutoConfig, AutoModelForCausalLM
 
+from rest_lsp.engine.engine import Engine
 from rest_lsp.engine.load import load_engine
+from rest_lsp.engine.shape import Shape
 from rest_lsp.engine.torch import linear
 from rest_lsp.engine.torch.generic import TransformersBackend
-from rest_lsp.engine.torch.load import load_backend
+from rest_lsp.engine.torch.load import build_backend, checkpoint_reader, load_backend
+from rest_lsp.engine.torch.memory import MemoryPlan
 from rest_lsp.errors import UserError
 from rest_lsp.models.model import Model
 from rest_lsp.settings import Settings
@@ -134,3 +137,26 @@ def test_an_mps_that_fails_its_check_gives_way_to_the_cpu(tiny_model, monkeypatc
         assert engine.description.startswith("cpu")
         assert engine.notice.startswith("The model runs on the CPU, because MPS failed its check")
         assert len(generate(engine, [1, 2, 3], 4)[0]) == 4
+
+
+def test_caches_that_grow_take_memory_as_needed_and_give_the_same_tokens(tiny_model):
+    model, cpu = Model.load(tiny_model), torch.device("cpu")
+    shape, read = Shape.of(model.config), checkpoint_reader(tiny_model, cpu, torch.float32)
+    outputs, sizes = [], []
+    for grows in (False, True):
+        backend = build_backend(shape, read, MemoryPlan(3, 2048, grows=grows))
+        engine, prompt = Engine(backend), list(range(1, 400)) * 2
+        steps = [it for end in (790, 300) for it in engine.generate(prompt[:end], max_tokens=9)]
+        outputs.append([token for step in steps for token in step.tokens])
+        sizes.append(sum(cache.nbytes for cache in backend.caches))
+    assert outputs[0] == outputs[1] and sizes[1] < sizes[0] / 2
+
+
+def test_a_model_too_large_for_a_macs_gpu_runs_on_its_cpu(tiny_model, monkeypatch):
+    monkeypatch.setattr("rest_lsp.engine.load.likely_device", {"auto": "mps", "cpu": "cpu"}.get)
+    monkeypatch.setattr("rest_lsp.engine.load._runs_on_cpu", "cpu".__eq__)
+    monkeypatch.setattr("rest_lsp.engine.torch.load.open_device", lambda _: torch.device("cpu"))
+    monkeypatch.setattr("rest_lsp.engine.torch.load.free_bytes", lambda _: 1000)
+    with closing(load_engine(Model.load(tiny_model), Settings(threads=1))) as engine:
+        assert "runs on the CPU" in engine.notice
+        assert next(engine.generate([1, 2], max_tokens=1)).tokens

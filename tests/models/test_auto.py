@@ -1,6 +1,5 @@
 """What `model = "auto"` picks. Scripts stand in for the driver and for torch on a card."""
 
-import json
 import shutil
 import sys
 from pathlib import Path
@@ -13,6 +12,7 @@ from rest_lsp.models.model import Model
 from rest_lsp.settings import Settings
 from tests.support.commands import rest_lsp
 
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 TORCH = """
 class Ones:
     def sum(self): return self
@@ -23,18 +23,20 @@ class cuda:
     mem_get_info = lambda device: ({free}, 0)
 """
 DRIVER = """#!/bin/sh
-case "$2" in *memory*) echo {mib};; *compute_cap) echo {capability};; *) echo 580.65;; esac
+case "$2" in *memory*) echo {mib};; *compute_cap) echo {capability};; *) echo {driver};; esac
 """
 
 
 @pytest.fixture
 def card(tmp_path, monkeypatch):
-    def plug_in(gb, *, used_gib=2, int4=True, capability="8.6"):
-        mib, too_old = gb * 1024 - 8, float(capability) < 7.5
+    def plug_in(gb, *, used_gib=2, int4=True, capability="8.6", driver="580.65"):
+        mib, too_old = gb * 1024 - 8, float(capability) < 7.5 or driver < "580"
         kernel = "raise RuntimeError('CUDA error: no kernel image')" if too_old else "return 8"
         free = (mib - used_gib * 1024) * 2**20
         (tmp_path / "torch.py").write_text(TORCH.format(kernel=kernel, free=free))
-        (tmp_path / "nvidia-smi").write_text(DRIVER.format(mib=mib, capability=capability))
+        (tmp_path / "nvidia-smi").write_text(
+            DRIVER.format(mib=mib, capability=capability, driver=driver)
+        )
         (tmp_path / "nvidia-smi").chmod(0o755)
         if not int4:
             monkeypatch.setitem(sys.modules, "bitsandbytes", None)
@@ -87,9 +89,25 @@ def test_an_8_gb_card_with_1_gb_in_use_holds_the_largest_model(card):
 
 def test_the_choice_stays_when_the_card_fills(card):
     card(24)
-    auto.remember(Settings(), auto.candidates(Settings())[0][0])
+    auto.remember(Settings(), *auto.candidates(Settings())[0][:1] * 2)
     card(24, used_gib=22)
     assert auto.candidates(Settings()) == (auto.BY_SIZE, ())
+
+
+def test_a_card_that_was_full_gets_its_model_once_it_is_free(card):
+    card(24, used_gib=20)
+    small = auto.candidates(Settings())[0][0]
+    auto.remember(Settings(), small, small)
+    card(24, used_gib=23)
+    assert auto.candidates(Settings())[0][0] == small != auto.BY_SIZE[0]
+    card(24)
+    assert auto.candidates(Settings()) == (auto.BY_SIZE, ())
+
+
+def test_a_card_too_new_for_its_driver_is_told_to_update_that(card, tiny_model):
+    card(16, capability="12.0", driver="576.02")
+    report = rest_lsp("doctor", "--model", tiny_model, check=False).stdout
+    assert "update the NVIDIA driver" in report and "cu126" not in report
 
 
 def test_a_card_too_old_for_the_build_gets_a_cpu_model_and_the_cure(card, processor, tiny_model):
@@ -124,7 +142,7 @@ def test_a_cpu_gets_what_it_sustains(processor, gb_per_s, gflops, expected, quan
     settings = Settings(device="cpu")
     processor(gb_per_s, gflops)
     name = auto.candidates(settings)[0][0]
-    auto.remember(settings, name)
+    auto.remember(settings, name, name)
     processor(1, 1)
     assert expected in name and auto.candidates(settings)[0][0] == name
     assert auto.cpu_quantization(settings, name) == quantize
@@ -134,22 +152,21 @@ def test_a_cpu_gets_what_it_sustains(processor, gb_per_s, gflops, expected, quan
 def test_the_measured_precision_is_what_loads(processor, tiny_model):
     settings, name = Settings(device="cpu", threads=1), auto.BY_SIZE[-1]
     processor(1, 1)
-    auto.remember(settings, name)
+    auto.remember(settings, name, name)
     engine = load_engine(Model.load(tiny_model, name), settings)
     engine.close()
     assert "int8" in engine.description
 
 
-def test_a_choice_of_the_first_format_keeps_its_model_and_precision(processor, home):
-    shutil.copytree(Path(__file__).parents[1] / "fixtures/models-1", home / "models")
-    stored = json.loads((home / "models/auto.json").read_text())
-    settings = Settings(device="cpu")
-    processor(80, 1500)
-    name = auto.candidates(settings)[0][0]
-    auto.remember(settings, name)
-    assert json.loads((home / "models/auto.json").read_text()) == stored
-    assert [name] == list(stored["choices"].values())
-    assert auto.cpu_quantization(settings, name) == "auto"
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_stored_choice_keeps_its_model_and_precision(processor, home, version):
+    (home / "models").mkdir(parents=True)
+    shutil.copy(FIXTURES / f"models-{version}/measured.json", home / "models/auto.json")
+    settings, name = Settings(device="cpu"), "Qwen/Qwen2.5-Coder-1.5B"
+    processor(5, 50)  # as if it were busy today
+    assert auto.candidates(settings)[0][0] == name
+    auto.remember(settings, name, name)
+    assert auto.cpu_quantization(settings, name) == "none"
 
 
 def test_this_machine_can_be_measured():

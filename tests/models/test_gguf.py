@@ -110,6 +110,13 @@ def test_markers_that_only_the_file_names_are_used(tmp_path):
     assert model.layout.build([50], [60]) == [1, 50, 2, 60, 3]
 
 
+def test_a_file_that_does_not_say_how_text_is_split_loads(tmp_path):
+    keys = vocabulary_keys(json.loads(tiny_tokenizer().to_str()), 512)
+    del keys["tokenizer.ggml.pre"]
+    tokenizer = with_vocabulary(tmp_path, keys).tokenizer
+    assert tokenizer.decode(tokenizer.encode(CODE)) == CODE
+
+
 def after(marker, replacement, skip=0):
     def change(data):
         at = data.index(marker) + len(marker) + skip
@@ -190,7 +197,15 @@ def ollama(tiny_gguf, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "name", ["tiny", "tiny:1b-q4_k_m", "someone/tiny:v1", "hf.co/someone/tiny-GGUF:Q8_0"]
+    "name",
+    [
+        "tiny",
+        "TINY",
+        "Someone/Tiny:V1",
+        "tiny:1b-q4_k_m",
+        "someone/tiny:v1",
+        "hf.co/someone/tiny-GGUF:Q8_0",
+    ],
 )
 def test_ollamas_models_are_read_in_place(ollama, name):
     assert open_model(Settings(model=f"ollama:{name}")).path == ollama / "blobs/sha256-ab12"
@@ -203,6 +218,15 @@ def test_what_ollama_lacks_is_named_with_the_fix(ollama):
         open_model(Settings(model="ollama:../tiny"))
     (ollama / "blobs/sha256-ab12").unlink()
     with pytest.raises(UserError, match=r"has no GGUF file.*ollama pull"):
+        open_model(Settings(model="ollama:tiny"))
+
+
+def test_a_store_that_may_not_be_read_is_named_as_that(ollama, monkeypatch):
+    def refuse(folder):  # as for any user but root, who may run the tests
+        raise PermissionError(13, "Permission denied", str(folder))
+
+    monkeypatch.setattr(type(ollama), "iterdir", refuse)
+    with pytest.raises(UserError, match="You may not read"):
         open_model(Settings(model="ollama:tiny"))
 
 

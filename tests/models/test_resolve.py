@@ -27,24 +27,57 @@ def open_auto():
     return subprocess.run([sys.executable, "-c", OPEN_AUTO], capture_output=True, text=True)
 
 
-def test_auto_falls_back_says_so_and_then_starts_without_the_hub(hub):
+def test_auto_falls_back_says_so_and_returns_once_the_hub_serves_the_right_model(hub):
     first = open_auto()
     assert first.returncode == 0, first.stderr
     name, downloaded, *files = first.stdout.split()
     assert name == SERVED
-    assert f"{BY_SIZE[-2]}. Using {SERVED}." in first.stderr
+    assert f"{BY_SIZE[-2]}. Using {SERVED} for now." in first.stderr
     assert int(downloaded) >= len(hub.files["model.safetensors"])
     assert all(file.endswith((".json", ".safetensors")) for file in files)
+    assert "for now" in rest_lsp("doctor", "--device", "cpu", check=False).stdout
+
+    hub.served = set(BY_SIZE)
+    right = open_auto().stdout.split()[0]
+    assert "Qwen" in right
     hub.requests.clear()
-    second = open_auto()
-    assert (second.stdout.split()[0], second.stderr, hub.requests) == (name, "", [])
+    last = open_auto()
+    assert (last.stdout.split()[0], last.stderr, hub.requests) == (right, "", [])
+
+
+TROUBLES = {403: "HTTP 403", "stalls": "did not answer in time", 429: "too many requests"}
+
+
+def test_a_first_start_names_each_trouble_and_ends_on_the_right_model(hub, monkeypatch):
+    monkeypatch.setenv("HF_HUB_ETAG_TIMEOUT", "1")
+    hub.served = set(BY_SIZE)
+    for hub.trouble, cause in TROUBLES.items():
+        assert cause in refusal("generate", "--device", "cpu", stdin="x")
+    hub.trouble = None
+    assert "Qwen" in open_auto().stdout.split()[0]
+
+
+@pytest.mark.parametrize("trouble", TROUBLES)
+def test_a_model_on_disk_stands_in_while_the_hub_has_trouble(hub, monkeypatch, trouble):
+    monkeypatch.setenv("HF_HUB_ETAG_TIMEOUT", "1")
+    open_auto()
+    hub.trouble = trouble
+    start = open_auto()
+    assert start.stdout.split()[0] == SERVED and "for now" in start.stderr
+
+
+def test_a_model_on_disk_stands_in_when_the_download_fails(hub):
+    open_auto()
+    hub.served, hub.claimed_size = set(BY_SIZE), 10**15
+    start = open_auto()
+    assert start.stdout.split()[0] == SERVED and "GB free" in start.stderr
 
 
 def test_a_quantization_is_downloaded_alone_and_then_starts_without_the_hub(
     hub, tiny_model, tmp_path
 ):
     content = save_gguf(tiny_model, tmp_path / "m.gguf").read_bytes()
-    names = ["m-q8_0", "mmproj-Q8_0", "m.Q4_K_M", "m-BF16", "m-f16-00001-of-00002"]
+    names = ["m-q8_0", "mmproj-Q8_0", "m.Q4_K_M", "m-BF16", "m.q5_0.v2", "m-f16-00001-of-00002"]
     hub.files = {f"{name}.gguf": content + name.encode() for name in names}
     name = SERVED
     rest_lsp("index", tmp_path, "--model", f"{name}:Q8_0")
@@ -53,6 +86,7 @@ def test_a_quantization_is_downloaded_alone_and_then_starts_without_the_hub(
     rest_lsp("index", tmp_path, "--model", f"{name}:q8_0")
     assert hub.requests == []
     assert "FAIL" not in rest_lsp("doctor", "--model", f"{name}:Q8_0", "--device", "cpu").stdout
+    rest_lsp("index", tmp_path, "--model", f"{name}:Q5_0")
     for wanted, message in [
         (":Q4_K", "has no Q4_K file. Use one of BF16, Q4_K_M"),
         (":F16", "comes in several parts"),
@@ -60,10 +94,11 @@ def test_a_quantization_is_downloaded_alone_and_then_starts_without_the_hub(
         assert message in refusal("generate", "--model", name + wanted, stdin="x")
 
 
-def test_a_stored_choice_of_format_1_is_kept(hub, home):
+def test_a_step_down_that_format_1_stored_lasts_only_as_long_as_its_cause(hub, home):
     shutil.copytree(Path(__file__).parents[1] / "fixtures/models-1", home / "models")
     assert open_auto().stdout.split()[0] == SERVED
-    assert not any("Qwen" in path for path in hub.requests)
+    hub.served = set(BY_SIZE)
+    assert open_auto().stdout.split()[0] == "Qwen/Qwen2.5-Coder-0.5B"
 
 
 @pytest.mark.parametrize(

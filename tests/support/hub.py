@@ -19,9 +19,13 @@ class Handler(BaseHTTPRequestHandler):
         self.server.requests.append(f"{self.command} {self.path}")
         parts = self.path.partition("?")[0].removeprefix("/api/models").strip("/").split("/")
         name, files = "/".join(parts[:2]), self.server.files
-        if name == "someone/gated":
+        if self.server.trouble == "stalls":
+            self.server.closing.wait()
+        elif self.server.trouble:
+            self.reply(self.server.trouble, b"{}", {"Retry-After": 1})
+        elif name == "someone/gated":
             self.reply(403, b"{}", {"X-Error-Code": "GatedRepo"})
-        elif name != SERVED:
+        elif name not in self.server.served:
             self.reply(404, b"{}", {"X-Error-Code": "RepoNotFound"})
         elif parts[2] == "resolve":
             body = files[parts[-1]]
@@ -66,6 +70,9 @@ class Hub(ThreadingHTTPServer):
         self.cache = cache
         self.requests = []
         self.claimed_size = 0
+        self.served = {SERVED}
+        self.trouble = None  # a status for every request, or "stalls"
+        self.closing = threading.Event()
         self.flowing = threading.Event()  # cleared, it stalls the weights half way
         self.flowing.set()
 
@@ -93,5 +100,6 @@ def hub(tiny_model, tmp_path, monkeypatch):
         monkeypatch.delenv(name, raising=False)
     yield server
     server.flowing.set()
+    server.closing.set()
     server.shutdown()
     server.server_close()

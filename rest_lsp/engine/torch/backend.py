@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 from torch import Tensor
+from torch.nn import functional
 
 from rest_lsp.engine.backend import MAX_ROWS, Verdict
 from rest_lsp.engine.sampling import Sampling
@@ -23,6 +24,7 @@ from rest_lsp.engine.torch.padded import (
 from rest_lsp.engine.tree import Floats, Tree
 
 # A mistake in the mask shows after a short context, and one in the split of keys after a long one.
+_GROWTH = 512  # entries
 _CHECKED_CONTEXTS = (600, 3)
 
 
@@ -39,7 +41,8 @@ class TorchBackend:
         self.timed_rows: Sequence[int] = TREE_BUCKETS
         self.padded: PaddedStep | None = None
         # Zeros, because a masked entry still reaches a product, where a NaN would spread.
-        size = (shape.layers, 2, shape.kv_heads, plan.max_length + MOST_PADDING, shape.head_dim)
+        capacity = 0 if plan.grows else plan.max_length + MOST_PADDING
+        size = (shape.layers, 2, shape.kv_heads, capacity, shape.head_dim)
         self.caches = [model.embedding.new_zeros(size) for _ in range(plan.slots)]
 
     def speed_up(self, variants: Sequence[StepVariant]) -> None:
@@ -77,7 +80,8 @@ class TorchBackend:
     def plain(self, slot: int, start: int, tree: Tree) -> Tensor:
         """The last hidden states."""
         rows = Rows(upload(Rows.pack(start, tree, len(tree)), self.model.device), len(tree))
-        attend = stock_attention(self.model, self.caches[slot], rows, start + len(tree))
+        cache = self._holding(slot, start + len(tree))
+        attend = stock_attention(self.model, cache, rows, start + len(tree))
         return self.model.hidden(rows.tokens, attend)
 
     @running()
@@ -86,8 +90,9 @@ class TorchBackend:
         kept = upload(np.array(rows, np.int64), self.model.device)
         entries[..., : len(rows), :] = entries[..., kept, :]
 
+    @running()
     def copy(self, source: int, target: int, length: int) -> None:
-        self.caches[target][..., :length, :] = self.caches[source][..., :length, :]
+        self._holding(target, length)[..., :length, :] = self.caches[source][..., :length, :]
 
     def last_layer_cache(self, slot: int, start: int, end: int) -> tuple[Tensor, Tensor]:
         keys, values = self.caches[slot][-1, :, :, start:end]
@@ -99,6 +104,12 @@ class TorchBackend:
             self.padded, self.caches = None, []
             del self.model
             release(device)
+
+    def _holding(self, slot: int, length: int) -> Tensor:
+        """A slot's cache, with room for `length` entries."""
+        if (missing := length - self.caches[slot].shape[-2]) > 0:
+            self.caches[slot] = functional.pad(self.caches[slot], (0, 0, 0, missing + _GROWTH))
+        return self.caches[slot]
 
     @running()
     def _checked_step(self, variant: StepVariant) -> PaddedStep:

@@ -1,5 +1,6 @@
 """From a model on disk to a backend on a torch device."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -51,6 +52,7 @@ def load_backend(model: "Model", settings: "Settings", progress: Progress = sile
 
     quantize = settings.quantize if quantizable else "none"
     plan = plan_memory(shape, dtype.itemsize, free_bytes(device), quantize)
+    plan = replace(plan, grows=device.type == "mps")  # whose memory all other programs need too
     read = checkpoint_reader(model.path, device, dtype)
     with freeing_on_failure(device):
         return build_backend(shape, read, plan, progress, settings.gpu_step)

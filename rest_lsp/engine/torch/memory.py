@@ -24,6 +24,11 @@ class MemoryPlan:
     slots: int
     max_length: int
     four_bit: bool = False
+    grows: bool = False  # Caches take memory as they fill. Recorded graphs cannot allow that.
+
+
+class TooLargeError(UserError):
+    """The model does not fit this device."""
 
 
 def layer_weights(shape: Shape) -> int:
@@ -52,7 +57,7 @@ def plan_memory(shape: Shape, item_bytes: int, free: int, quantize: str) -> Memo
         if caches := plan_caches(free - weights, per_token, shape.max_positions):
             return MemoryPlan(caches.slots, caches.max_length, four_bit)
     needed = weights + WORKSPACE_BYTES + per_token * min(_LEAST_LENGTH, shape.max_positions)
-    raise UserError(
+    raise TooLargeError(
         f"The model needs {needed / GIB:.1f} GiB, and the device has {free / GIB:.1f} GiB free. "
         "Close other programs, or choose a smaller model"
         + ("." if four_bit else ", or on CUDA set quantize to int4.")
