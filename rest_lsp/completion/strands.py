@@ -77,12 +77,16 @@ class Strands:
         self, unfinished: list[bytes], events: dict[bytes, float], least: float
     ) -> bytes | None:
         weights, best = self._weights, max(events.values(), default=0.0)
+        # Had a strand gone on as another does, it would mostly have been spelt as that one. But
+        # closers are grouped by what follows them, and a line ends by a break or by the end marker.
+        closers = (chance for event, chance in events.items() if event in (b")", b"]", b"}"))
+        ending = events.get(b"\n", 0.0)
+        joinable = max([ending if ending < best else 0.0, *closers])
         enough = _WORTH_A_PASS * (sum(events.values()) + sum(weights[it] for it in unfinished))
         # Going on from the last pass is the cheapest, for the drafts may have covered it.
         for text in sorted(unfinished, key=lambda it: (it != self._lead, -weights[it])):
-            weight, begun = weights[text], text[self._chosen :]
-            joinable = (w for event, w in events.items() if _may_become(begun, event))
-            potential = weight + max(joinable, default=0.0)
+            weight = weights[text]
+            potential = weight + (0 if text[self._chosen :].strip() else joinable)
             is_heavy = weight >= enough or not events or (text == self._lead and weight > best)
             if self._is_full(text):
                 if weight > best:
@@ -127,13 +131,11 @@ class Strands:
             if unit and _event(unit) == best:
                 spellings[unit] += weights[text]
         unit = max(spellings, key=spellings.__getitem__)
-        # A strand that was too light for a pass, and has not begun the unit, says nothing of it.
-        silent = sum(weights[it] for it in unfinished if not it[self._chosen :].strip())
         total = spellings[unit]
         self._weights = {text: weights[text] / total for text in units if units[text] == unit}
         self._chosen += len(unit)
         self._lead = self._lead if self._lead in self._weights else self._heaviest()
-        return Unit(unit, min(1.0, total / max(1 - silent, total)))
+        return Unit(unit, min(1.0, total))
 
     def _is_full(self, text: bytes) -> bool:
         return len(self._tokens[text]) >= self._max_tokens
@@ -148,7 +150,3 @@ class Strands:
 def _event(unit: bytes) -> bytes:
     """That the line ends is one event, whether or not the model has more to say below."""
     return b"\n" if unit.endswith((b"\n", END)) else unit
-
-
-def _may_become(begun: bytes, event: bytes) -> bool:
-    return event.startswith(begun) or (event == b"\n" and not begun.strip())
