@@ -17,7 +17,6 @@ from rest_lsp.bench.support.report import Report, Row, hardware
 from rest_lsp.bench.support.scratch import scratch_folder, write_tree
 from rest_lsp.bench.support.service import own_service
 from rest_lsp.bench.support.typist import Key, Typist, is_right, keys_for
-from rest_lsp.errors import UserError
 from rest_lsp.languages import language_of
 from rest_lsp.models.resolve import open_model
 from rest_lsp.progress import Progress
@@ -37,29 +36,20 @@ def replay(
     names: Annotated[int, Option(min=0, help="Names from other files to type in each.")] = 10,
     skip: Annotated[int, Option(min=0, help="Leave out this many of both first.")] = 0,
     interval_ms: Annotated[int, Option(min=1, max=10_000, help="Between keys.")] = 100,
-    against: Annotated[
-        Path | None, Option(help="Another rest-lsp executable, to be given the same work.")
-    ] = None,
     cold: Annotated[
         bool, Option("--cold", help="Start typing at once, before the prompt has been read.")
     ] = False,
 ) -> Report:
     """What a person sees while typing the code that a later version of a project added."""
-    if against and not against.is_file():
-        raise UserError(f"{against} is not a file. Name another installation's rest-lsp.")
     projects = Versions.read(versions)
     settings = replace(settings, model=open_model(settings, progress).name)
-    programs = {"rest-lsp": None} | ({str(against): against.absolute()} if against else {})
     runs: list[Run] = []
     with scratch_folder() as scratch, ExitStack() as stack:
         roots = [scratch / str(number) / "project" for number in range(len(projects))]
         for root, project in zip(roots, projects, strict=True):
             root.mkdir(parents=True)
             write_tree(root, project.old)
-        editors = {
-            server: stack.enter_context(own_service(roots, settings, program))
-            for server, program in programs.items()
-        }
+        editor = stack.enter_context(own_service(roots, settings))
         work = [
             (root, project, task)
             for root, project in zip(roots, projects, strict=True)
@@ -67,10 +57,8 @@ def replay(
         ]
         for done, (root, project, task) in enumerate(work):
             progress("Typing", done, len(work))
-            # The servers take turns, so that a change in load falls on all alike.
-            for server, editor in editors.items():
-                runs.append(run := Run(server, project.name))
-                Desk(editor, root, project, run, interval_ms / 1000, cold).do(task)
+            runs.append(run := Run(project.name))
+            Desk(editor, root, project, run, interval_ms / 1000, cold).do(task)
         progress("Typing", len(work), len(work))
     rows = summarise(runs)
     setup = {"model": settings.model, "hardware": hardware(), "interval_ms": interval_ms}
@@ -89,9 +77,8 @@ class Shown:
 
 @dataclass
 class Run:
-    """One addition or name, as one server answered it."""
+    """One addition or name."""
 
-    server: str
     project: str
     waits_ms: list[float | None] = field(default_factory=list)  # None if the next key came first
     shown: list[Shown] = field(default_factory=list)
@@ -136,7 +123,7 @@ class Desk:
         self._run.keys, self._run.keys_unaided = typist.keys, keys_for(addition.body)
 
     def _type_name(self, use: FirstUse) -> None:
-        """Accepts nothing, so that every server is asked at the same places."""
+        """Accepts nothing, so that every run asks at the same places."""
         line, self._run.name = use.line, use.name
         self._open(line.path, line.before + line.body[:-_LEAD_IN], line.after)
         views = [self._press(Key(0, key)) for key in line.body[-_LEAD_IN:] + use.name[:_LETTERS]]
@@ -189,15 +176,11 @@ def _tasks(project: Versions, additions: slice, names: slice) -> list[Addition |
 
 
 def summarise(runs: list[Run]) -> list[Row]:
-    """A row for each project and server, and for all projects together."""
+    """A row for each project, and for all projects together."""
     projects = list(dict.fromkeys(run.project for run in runs))
     groups = [(name, [run for run in runs if run.project == name]) for name in projects]
-    return [
-        {"project": name, "server": server}
-        | _scores([run for run in group if run.server == server])
-        for name, group in groups + [("all", runs)] * (len(groups) > 1)
-        for server in dict.fromkeys(run.server for run in runs)
-    ]
+    groups += [("all", runs)] * (len(groups) > 1)
+    return [{"project": name} | _scores(group) for name, group in groups]
 
 
 def _scores(runs: list[Run]) -> Row:

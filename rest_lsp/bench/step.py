@@ -2,7 +2,6 @@
 
 import argparse
 import sys
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -35,7 +34,6 @@ else:
         settings: Settings,
         shape: ShapeName = "codellama-7b",
         context: Annotated[int, Option(help="Tokens in the cache.")] = 2000,
-        int4: Annotated[bool, Option("--int4", help="Use 4-bit weights.")] = False,
         repeats: Annotated[int, Option(help="Timed passes for each tree size.")] = 20,
         json_file: JsonFile = None,
     ) -> None:
@@ -43,7 +41,6 @@ else:
         from rest_lsp.bench.support import cpu_passes, passes
         from rest_lsp.engine.torch.device import open_device
 
-        settings = replace(settings, quantize="int4") if int4 else settings
         if open_device(settings.device).type == "cpu":
             cpu_passes.run(shape, context, settings, repeats, json_file)
         elif settings.quantize == "int8":

@@ -200,7 +200,7 @@ def encode(message: Message | Question[Any]) -> bytes:
 
 def decode(line: bytes | bytearray) -> Message:
     fields = json.loads(line)
-    message: Message = cattrs.structure(fields, _BY_OP[fields.get("op", "reply")])
+    message: Message = cattrs.structure(fields, _BY_OP[fields["op"]])
     return message
 
 

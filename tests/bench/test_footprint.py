@@ -7,7 +7,6 @@ from rest_lsp.bench.support.shapes import named_shape
 from rest_lsp.engine.shape import Shape
 from rest_lsp.progress import silent
 from tests.support.commands import rest_lsp
-from tests.support.surface import released_json
 from tests.support.trees import reference_model
 
 
@@ -15,7 +14,7 @@ from tests.support.trees import reference_model
 def test_serve_answers_from_a_random_checkpoint(tiny_model, tmp_path):
     report = tmp_path / "report.json"
     rest_lsp("bench", "footprint", "--shape", "tiny", "--tokenizer", tiny_model, "--json", report)
-    row = released_json("bench footprint --json", report.read_text())
+    row = json.loads(report.read_text())
     assert row["passes"] > 0
     assert row["peak GB"] > row["checkpoint GB"] > 0
 

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from rest_lsp.bench.names import Trial
@@ -5,7 +7,6 @@ from rest_lsp.bench.support.name_cases import line_cases, name_cases, without_un
 from rest_lsp.models.resolve import open_model
 from rest_lsp.settings import Settings
 from tests.support.commands import refusal, rest_lsp
-from tests.support.surface import released_json
 
 FILES = {
     "prices.py": "def apply_discount(order):\n    return order\n\nclass Basket:\n"
@@ -79,7 +80,7 @@ def test_the_index_holds_nothing_after_the_cut_and_is_restored(repository, tmp_p
 def test_the_command_measures_any_folder_and_leaves_nothing(repository, tmp_path, tiny_model, home):
     report = tmp_path / "report.json"
     rest_lsp("bench", "names", repository, "--model", tiny_model, "--lines", 1, "--json", report)
-    without, with_context = released_json("bench names --json", report.read_text())["rows"]
+    without, with_context = json.loads(report.read_text())["rows"]
     assert (without["context_tokens"], without["in_prompt %"]) == (0, 0)
     assert (with_context["names"], with_context["in_prompt %"]) == (2, 100)
     assert with_context["completed %"] == with_context["exact %"] == 0  # the weights are random

@@ -1,6 +1,5 @@
 import json
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -58,19 +57,18 @@ def test_a_suggestion_that_stops_inside_the_wanted_word_is_wrong():
 
 def test_late_answers_count_against_the_latency():
     shown = [Shown("", "a", False, True, True), Shown("", "b\nc", True, False, True)]
-    name = Run("s", "p", [None], name="total", offered=["", "total"])
-    (row,) = summarise([Run("s", "p", [1, 2, 3], shown, keys=3, keys_unaided=4), name])
-    assert list(row.values()) == ["p", "s", 2, 50, 100, 25, 1, 1, 0, 100, 3, None, 25]
+    name = Run("p", [None], name="total", offered=["", "total"])
+    (row,) = summarise([Run("p", [1, 2, 3], shown, keys=3, keys_unaided=4), name])
+    assert list(row.values()) == ["p", 2, 50, 100, 25, 1, 1, 0, 100, 3, None, 25]
 
 
-def test_two_servers_get_the_same_work(pair, tiny_model, tmp_path):
-    report, other = tmp_path / "report.json", Path(sys.executable).with_name("rest-lsp")
+def test_additions_and_names_are_typed_through_the_server(pair, tiny_model, tmp_path):
+    report = tmp_path / "report.json"
     flags = ("--model", tiny_model, "--threads", 1, "--interval-ms", 5, "--json", report)
-    assert "keys saved" in rest_lsp("bench", "replay", *pair, "--against", other, *flags).stdout
+    assert "keys saved" in rest_lsp("bench", "replay", *pair, *flags).stdout
     results = json.loads(report.read_text())
-    assert [row["server"] for row in results["rows"]] == ["rest-lsp", str(other)]
     work = [(run["keys_unaided"], run["name"], len(run["offered"])) for run in results["runs"]]
-    assert work == [(len(ADDED), "", 0)] * 2 + [(0, "format_cents", 2)] * 2
+    assert work == [(len(ADDED), "", 0), (0, "format_cents", 2)]
 
 
 def test_bad_versions_are_refused(pair, tmp_path):

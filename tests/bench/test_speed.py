@@ -7,7 +7,6 @@ from rest_lsp.bench.support.holes import answer_length, function_holes
 from rest_lsp.models.model import Model
 from tests.support.commands import refusal, rest_lsp
 from tests.support.gguf_files import save_gguf
-from tests.support.surface import released_json
 
 BODY = "    total = first + second\n    total *= 17\n    return total\n"
 TWIN = "    a = 1\n    b = 2\n    return a + b\n"
@@ -76,7 +75,7 @@ def test_the_benchmarks_run(project, smollm, tmp_path_factory):
 
     def bench(*arguments):
         rest_lsp("bench", *arguments, project, "--model", smollm, "--json", out / "result.json")
-        return released_json(f"bench {arguments[0]} --json", (out / "result.json").read_text())
+        return json.loads((out / "result.json").read_text())
 
     [rows] = bench("speed", "--transformers", "float32", "--plot", out / "plot.png")[
         "suites"

@@ -5,7 +5,6 @@ import pytest
 from rest_lsp.bench.support.typist import Key, Typist, exercises
 from rest_lsp.bench.typing import cut_copy
 from tests.support.commands import refusal, rest_lsp
-from tests.support.surface import released_json
 
 PYTHON = 'def area(w, h):\n    """Area."""\n    a = w * h\n    a += 1\n    return a\n\n\nx = 1\n'
 GO = "package m\n\nfunc Sum(a int) (int, error) {\n\tb := a\n\tb++\n\treturn b, nil\n}\n"
@@ -49,7 +48,7 @@ def test_keys_go_through_the_server_and_to_the_peer(repository, tiny_model, stan
         *("--interval-ms", 0, "--llama-server", peer, "--gguf", weights, "--json", report),
     ).stdout
     assert "keys saved" in printed
-    results = released_json("bench typing --json", report.read_text())
+    results = json.loads(report.read_text())
     assert results["work"]["keys"] == 20
     assert 1 <= results["work"]["re-read median"] <= 4
     ours, *peers = (

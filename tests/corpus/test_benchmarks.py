@@ -16,7 +16,6 @@ from rest_lsp.models.model import Model
 from rest_lsp.settings import Settings
 from tests.corpus.samples import build, code, write_files
 from tests.support.commands import rest_lsp
-from tests.support.surface import released_json
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -61,7 +60,7 @@ def test_bench_paper_leaves_out_a_problem_that_the_corpus_holds(tiny_model, tmp_
     write_files(tmp_path, {"problems.jsonl": problems})
     outputs = "--json", "out.json", "--plots", "plots"
     rest_lsp("bench", "paper", "problems.jsonl", "--model", tiny_model, *outputs, cwd=tmp_path)
-    tables = released_json("bench paper --json", (tmp_path / "out.json").read_text())
+    tables = json.loads((tmp_path / "out.json").read_text())
     assert [row["problems"] for row in tables["drafters"]] == [1, 1, 1]
     assert len(list(tmp_path.glob("plots/paper-*.png"))) == 2
 
@@ -71,7 +70,7 @@ def test_bench_corpus_measures_two_sizes_and_keeps_neither(words, tmp_path):
     source = write_files(tmp_path / "src", {f"{n}.py": code(n) for n in range(80)})
     options = "--size", "100KB", "--lookups", "100", "--json", tmp_path / "out.json"
     rest_lsp("bench", "corpus", source, "--model", words.folder, *options)
-    report = released_json("bench corpus --json", (tmp_path / "out.json").read_text())
+    report = json.loads((tmp_path / "out.json").read_text())
     large, small = report["build"]
     assert 9 < large["tokens"] / small["tokens"] < 13
     assert large["bytes a token"] <= 6.1

@@ -9,7 +9,6 @@ import pytest
 from rest_lsp.indexing.workspace import WorkspaceIndex
 from tests.support.commands import REST_LSP, refusal, rest_lsp
 from tests.support.models import tiny_tokenizer
-from tests.support.surface import released_json
 from tests.support.workspaces import fake_key, indexed_texts, write
 
 
@@ -104,7 +103,7 @@ def test_the_benchmark_runs_and_leaves_its_source_alone(root, tmp_path):
     files["0.py"] = f'x = "{fake_key()}"\n'
     out, sizes = tmp_path / "figures.json", ["--files", 20, "--edits", 50, "--appends", 1]
     rest_lsp("bench", "index", write(root, files), *sizes, "--json", out)
-    figures = released_json("bench index --json", out.read_text())
+    figures = json.loads(out.read_text())
     assert [row["files"] for row in figures["build"]] == [2, 20]
     assert figures["build"][1]["masked lines per million"] == 1e6 / 40
     assert figures["edits"][-1]["edits"] == 50

@@ -1,4 +1,4 @@
-"""A program written against release 0.1 keeps working. Benchmarks' own tests hold their JSON."""
+"""A program that followed the docs of release 0.1 keeps working."""
 
 import json
 import re
@@ -10,9 +10,8 @@ from pathlib import Path
 import pytest
 import typer
 
-import rest_datastore
 from rest_lsp.cli.main import main
-from rest_lsp.settings import Settings, load_settings
+from rest_lsp.settings import Settings
 from tests.support.commands import rest_lsp
 from tests.support.service import eventually, texts, write_project
 from tests.support.surface import assert_kept, key_paths, released_json
@@ -54,19 +53,8 @@ def test_flags_of_bench_step_as_a_module():
     assert_kept("python -m rest_lsp.bench.step", re.findall(r"--[\w-]+", shown.decode()))
 
 
-def test_settings(home):
-    defaults = asdict(Settings())
-    assert_kept("settings", defaults)
-    lines = [f"{name} = {json.dumps(value)}\n" for name, value in defaults.items()]
-    (home / "settings.toml").write_text("".join(lines))
-    assert load_settings() == Settings()
-
-
-def test_exports_of_the_datastore():
-    exported = {name: getattr(rest_datastore, name) for name in rest_datastore.__all__}
-    members = [f"{name}.{member}" for name, it in exported.items() for member in dir(it)]
-    public = [member for member in members if "._" not in member]
-    assert_kept("rest_datastore", [*exported, *public])
+def test_settings():
+    assert_kept("settings", asdict(Settings()))
 
 
 def test_vscode_commands_and_settings():

@@ -11,23 +11,14 @@ from pathlib import Path
 
 from rest_lsp.bench.support.editor import Editor, ProtocolError
 from rest_lsp.errors import UserError
-from rest_lsp.settings import ENGINE_SETTINGS, Settings
+from rest_lsp.settings import Settings
 
 
 @contextmanager
-def own_service(
-    folders: Sequence[Path], settings: Settings, program: Path | None = None
-) -> Iterator[Editor]:
-    """A ready editor with a daemon of its own, and no corpus, which might hold the answers.
-
-    Another `program` than this one gets only the settings that choose and run the model.
-    """
-    command = [str(program)] if program else [sys.executable, "-P", "-m", "rest_lsp"]
-    options = asdict(settings)
-    if program:  # an older one refuses the settings that it does not know
-        chosen = (name for name in ENGINE_SETTINGS if options[name] != getattr(Settings, name))
-        options = {name: options[name] for name in chosen}
-    options |= {"enabled": True, "disabled_languages": [], "daemon": True}
+def own_service(folders: Sequence[Path], settings: Settings) -> Iterator[Editor]:
+    """A ready editor with a daemon of its own, and no corpus, which might hold the answers."""
+    command = [sys.executable, "-P", "-m", "rest_lsp"]
+    options = asdict(settings) | {"enabled": True, "disabled_languages": [], "daemon": True}
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as home:
         env, serve = {"REST_LSP_HOME": home}, [*command, "serve", "--stdio"]
         try:
