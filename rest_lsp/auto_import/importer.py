@@ -99,7 +99,7 @@ class Importer:
             return None
         script, context = _read(self.buffer.text, self._family)[0], self.context
         use = _DOTTED.match(script.code, self._unbound[name][0])
-        with context.lock:
+        with context.aside():
             cursor, _ = context.surroundings(
                 self.buffer.masked,
                 self.cursor,

@@ -58,7 +58,8 @@ class Completer:
         self._learned = learned
         self._builder = PromptBuilder(model, engine.max_length)
         self._memory = DraftMemory(model.tokenizer.size)
-        self._documents: dict[str, DocumentPrompt] = {}  # the most recently used last
+        # By window and URI, the most recently used last.
+        self._documents: dict[tuple[int, str], DocumentPrompt] = {}
         self._traces: deque[tuple[str, Trace]] = deque(maxlen=_TRACES)  # by URI, the newest first
         encode = self._builder.encode
         self._nearby_tokens = lru_cache(maxsize=16)(lambda text: np.array(encode(text), np.int32))
@@ -112,16 +113,17 @@ class Completer:
     def latest(self) -> Trace:
         return self._traces[0][1]
 
-    def forget(self, uri: str) -> None:
-        self._documents.pop(uri, None)
+    def forget(self, uri: str, window: int = 0) -> None:
+        self._documents.pop((window, uri), None)
 
     def _document(self, request: Request, settings: Settings) -> DocumentPrompt:
-        document, cells = self._documents.pop(request.buffer.uri, None), request.earlier_cells
+        key = request.window, request.buffer.uri
+        document, cells = self._documents.pop(key, None), request.earlier_cells
         if not document or (document.settings, document.earlier_cells) != (settings, cells):
             document = DocumentPrompt(self._builder, self._context, settings, cells)
-        self._documents[request.buffer.uri] = document
+        self._documents[key] = document
         if len(self._documents) > _DOCUMENTS:
-            self.forget(next(iter(self._documents)))
+            del self._documents[next(iter(self._documents))]
         return document
 
     def _prefetch(self, document: DocumentPrompt, request: Request) -> Generator[None, None, None]:

@@ -23,6 +23,7 @@ class Request:
     earlier_cells: tuple[str, ...] = ()  # masked
     open_buffers: tuple[Masked, ...] = ()
     hurried: bool = False  # someone is typing, and would rather have a quick answer than the best
+    window: int = 0  # two on one file have a prompt each
 
     def after(self, edit: TextEdit) -> "Request":
         offset = edit.start + len(edit.text)

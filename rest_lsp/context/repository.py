@@ -2,8 +2,9 @@
 
 import threading
 from collections import Counter
-from collections.abc import Sequence
-from functools import lru_cache
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import lru_cache, partial
 
 from rest_lsp.context.buffer import Masked
 from rest_lsp.context.catalog import Outline
@@ -41,6 +42,7 @@ class RepositoryContext:
         self._current = ""  # the path of the last request
         self._changes: Counter[str] = Counter()  # by path
         self._family_changes: Counter[str] = Counter()
+        self._return_to_view: Callable[[], object] = lambda: None
         self._edits = RecentEdits()
         self._last_texts: dict[str, str] = {}
         self._unsubscribe = index.subscribe(self._changed) if index else None
@@ -59,6 +61,7 @@ class RepositoryContext:
                 self._unsubscribe()
             self._closed = True
             self._files, self._last_texts = Files(None), {}
+            self._return_to_view = lambda: None
 
     def changes_outside(self, buffer: Masked) -> int:
         """Grows whenever the index takes in a change to another file of this language family."""
@@ -135,6 +138,13 @@ class RepositoryContext:
         below = text[line_end : line_end + LONGEST_TEXT] if line_end >= 0 else "\n"
         path, family = self._relative(buffer), _family(buffer)
         with self.lock:
+            self._return_to_view = partial(
+                self.surroundings,
+                buffer,
+                offset - len(cells),
+                open_buffers=open_buffers,
+                earlier_cells=earlier_cells,
+            )
             others = {self._relative(b): b for b in open_buffers if self._may_read(b, buffer)}
             others.pop(path, None)
             texts = {p: (b.text, _family(b)) for p, b in list(others.items())[:_MOST_BUFFERS]}
@@ -143,6 +153,16 @@ class RepositoryContext:
             visible_from = max(0, len(cells) + visible_from - start)
             cursor = self._files.surroundings(path, buffer.path, before, after, visible_from)
             return cursor, sorted(p for p in texts if p in cursor.catalog.entries)
+
+    @contextmanager
+    def aside(self) -> Iterator[None]:
+        """For a look at another position, which leaves a running request's view as it was."""
+        with self.lock:
+            return_to_view = self._return_to_view
+            try:
+                yield
+            finally:
+                return_to_view()
 
     def _changed(self, changed: list[str], removed: list[str]) -> None:
         self._read(paths := [*removed, *changed])

@@ -1,5 +1,6 @@
 """A window's open documents: which project each belongs to, and what of it may be used."""
 
+import itertools
 import os
 import time
 from dataclasses import replace
@@ -55,10 +56,14 @@ class OpenFile:
             self._holds_key = holds_secret(text)
 
 
+_windows = itertools.count(1)
+
+
 class Buffers:
     """Unsaved text lives here and in the completer, and nowhere on disk."""
 
     def __init__(self, publish: Publish) -> None:
+        self.window = next(_windows)
         self.folders: dict[Path, Project] = {}
         self._publish = publish
         self._open: dict[str, OpenFile] = {}  # the most recently used first
@@ -95,6 +100,7 @@ class Buffers:
             location.offset,
             earlier_cells=tuple(it.buffer.masked.text for it in cells if it.use is not Use.NONE),
             open_buffers=tuple(other.lent for other in lenders if other.lent),
+            window=self.window,
         )
 
     def _read_rules(self, root: Path | None) -> None:

@@ -56,6 +56,6 @@ class Runtime:
             )
         return by_layout[model.layout.name]
 
-    def forget(self, project: Project, uri: str) -> None:
+    def forget(self, project: Project, uri: str, window: int) -> None:
         for completer in self._completers.get(project, {}).values():
-            completer.forget(uri)
+            completer.forget(uri, window)

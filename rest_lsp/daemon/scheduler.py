@@ -14,7 +14,7 @@ Steps = Generator[None, None, Any]
 
 
 class Priority(IntEnum):
-    """A job gives way to a more urgent one, and later starts again from the cached prompt."""
+    """A job gives way to a more urgent one, and later resumes where it stopped."""
 
     KEYSTROKE = 0
     COMMAND = 1
@@ -39,6 +39,7 @@ class Scheduler:
         self._unused_s = math.inf
         self._used_at = math.inf
         self._jobs: dict[Hashable, Job] = {}
+        self._begun: dict[Job, Steps] = {}  # for the model thread alone
         self._changed = threading.Condition()
         self._closed = False
         self._thread = threading.Thread(target=self._run, name="model", daemon=True)
@@ -85,18 +86,25 @@ class Scheduler:
 
     def _advance(self, key: Hashable, job: Job) -> None:
         """Runs a job until it ends, or is no longer the most urgent."""
-        steps = job.start()
+        steps = self._begun[job] = self._begun.get(job) or job.start()
         try:
             next(steps)
             while self._most_urgent() == (key, job):
                 next(steps)
-            steps.close()
         except StopIteration as end:
             self._finish(key, job, end.value)
         except Exception as error:
             self._finish(key, job, error)
         if job.priority < Priority.CHORE:
             self._used_at = time.monotonic()
+        self._close_ended()
+
+    def _close_ended(self) -> None:
+        """Idle work also starts again, as it plans for a text that may have changed meanwhile."""
+        with self._changed:
+            waiting = [job for job in self._jobs.values() if job.priority < Priority.IDLE]
+        for job in self._begun.keys() - waiting:
+            self._begun.pop(job).close()
 
     def _most_urgent(self) -> tuple[Hashable, Job] | None:
         with self._changed:

@@ -74,7 +74,7 @@ class Window:
     def sync(self, message: messages.Sync) -> None:
         def forget(project: Project, uri: str) -> None:
             if self._host.runtime:
-                self._host.runtime.forget(project, uri)
+                self._host.runtime.forget(project, uri, self._buffers.window)
 
         for closed in self._buffers.sync(message):
             if closed.buffer.uri == self._idle_uri:

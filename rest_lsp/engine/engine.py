@@ -36,7 +36,7 @@ class Step:
 
 
 class Engine:
-    """One thread uses an engine, through one generator at a time. To cancel, stop iterating."""
+    """One thread uses an engine. Its generators may take turns; to cancel one, stop iterating."""
 
     def __init__(self, backend: Backend) -> None:
         self.backend = backend
@@ -77,8 +77,8 @@ class Engine:
     def warm(self, prompt: Sequence[int]) -> Generator[Step, None, None]:
         """Reads a prompt into the cache, so that generating from it starts at once."""
         self._check(prompt)
-        if self.cached_length(prompt) < len(prompt):
-            yield from self._read(self._slots.claim(prompt), prompt)
+        while self.cached_length(prompt) < len(prompt):
+            yield self._read(self._slots.claim(prompt), prompt)
 
     def generate(
         self,
@@ -95,13 +95,16 @@ class Engine:
         self._check(prompt)
         tokens = list(prompt)
         cached = self._slots.claim(tokens[:-1])
-        if len(tokens) - len(cached) > _MAX_UNREAD:
-            yield from self._read(cached, tokens[:-1])
         output = _Output(
             min(max_tokens, self.max_length - len(tokens)), stop_ids, sampling, chooser
         )
 
         while not output.finished:
+            if not self._slots.is_live(cached):  # another generator has had a turn
+                cached = self._slots.claim(tokens[:-1])
+            if len(tokens) - len(cached) > _MAX_UNREAD:
+                yield self._read(cached, tokens[:-1])
+                continue
             began = time.perf_counter()
             start, unread = len(cached), tokens[len(cached) : -1]
             read = 0 if output.tokens else len(unread) + 1
@@ -129,15 +132,20 @@ class Engine:
         slot = self._slots.spare()
         if slot is None or not prompt or len(prompt) + MAX_ROWS > self.max_length:
             return None
-        return (yield from score_branches(self.backend, slot, prompt, branches))
+        slots, claims = self._slots, self._slots.claims
+        steps = score_branches(self.backend, slot, prompt, branches)
+        while (scores := next(steps)) is None:
+            yield
+            if (self._slots, slots.claims) != (slots, claims):  # the slot may have been taken
+                return (yield from self.score(prompt, branches))
+        return scores
 
-    def _read(self, cached: list[int], prompt: Sequence[int]) -> Generator[Step, None, None]:
-        while len(cached) < len(prompt):
-            began = time.perf_counter()
-            chunk = prompt[len(cached) : len(cached) + self.backend.prefill_chunk]
-            self.backend.read(self._slots.live, len(cached), chunk)
-            cached += chunk
-            yield self._step([], [], len(chunk), began)
+    def _read(self, cached: list[int], prompt: Sequence[int]) -> Step:
+        began = time.perf_counter()
+        chunk = prompt[len(cached) : len(cached) + self.backend.prefill_chunk]
+        self.backend.read(self._slots.live, len(cached), chunk)
+        cached += chunk
+        return self._step([], [], len(chunk), began)
 
     def _step(self, tokens: list[int], probabilities: list[float], read: int, began: float) -> Step:
         self.on_step(

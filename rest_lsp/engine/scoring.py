@@ -1,7 +1,7 @@
 """Compares given continuations of a prompt, as the branches of one tree."""
 
 import math
-from collections.abc import Generator, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -14,11 +14,14 @@ _CHUNK = 32  # tokens; a key that comes during a pass has to wait for it
 
 def score_branches(
     backend: Backend, slot: int, prompt: Sequence[int], branches: Sequence[Sequence[int]]
-) -> Generator[None, None, list[float]]:
-    """Overwrites the slot. A branch is cut where it would exceed its share of one pass."""
+) -> Iterator[list[float] | None]:
+    """None after each pass over the prompt, and then the scores. Overwrites the slot.
+
+    A branch is cut where it would exceed its share of one pass.
+    """
     for start in range(0, len(prompt) - 1, _CHUNK):
         backend.read(slot, start, prompt[start : min(start + _CHUNK, len(prompt) - 1)])
-        yield
+        yield None
     tokens, parents = [prompt[-1]], [-1]
     paths = []  # for each branch, its tokens with the rows that predict them
     for branch in branches:
@@ -34,4 +37,4 @@ def score_branches(
         best, this = verdict.logits_of(row, np.array([verdict.top_ids[row, 0], token]))
         return float(this - best) + math.log(verdict.top_probabilities[row, 0])
 
-    return [sum(log_probability(row, token) for row, token in path) for path in paths]
+    yield [sum(log_probability(row, token) for row, token in path) for path in paths]

@@ -24,6 +24,7 @@ class Slots:
         self._backend = backend
         self._tokens: list[list[int]] = [[] for _ in range(backend.slots)]
         self._by_age = list(range(backend.slots))
+        self.claims = 0  # spare slots count too
 
     @property
     def live(self) -> int:
@@ -33,6 +34,9 @@ class Slots:
     def live_length(self) -> int:
         return len(self._tokens[self.live])
 
+    def is_live(self, claimed: list[int]) -> bool:
+        return claimed is self._tokens[self.live]
+
     def cached_length(self, prompt: Sequence[int]) -> int:
         return self._closest(list(prompt))[1]
 
@@ -41,6 +45,7 @@ class Slots:
 
         The caller extends that list only after a pass has succeeded, so it is true at every moment.
         """
+        self.claims += 1
         slot, shared = self._closest(list(prompt))
         oldest = self._by_age[0]
         dropped = len(self._tokens[slot]) - shared
@@ -62,6 +67,7 @@ class Slots:
         oldest = self._by_age[0]
         if oldest == self.live or (len(self._by_age) <= 2 and self._tokens[oldest]):
             return None
+        self.claims += 1
         self._tokens[oldest] = []
         return oldest
 

@@ -249,3 +249,12 @@ def test_packages_that_are_really_installed(project, marked, name):
     (repository.root / SITE).parent.mkdir(parents=True)
     (repository.root / SITE).symlink_to(sysconfig.get_path("purelib"))
     assert name in members(repository, "a.py", marked)
+
+
+def test_a_look_aside_leaves_the_members_of_a_running_request(project):
+    repository = project({"other.py": "x = 1\n"})
+    marked = "class Cart:\n    def add_item(self): ...\n\n\ncart = Cart()\n‸"
+    cursor = repository.cursor("unsaved.py", marked)
+    with repository.context.aside():
+        repository.cursor("other.py", "x‸")
+    assert [member.name for member in cursor.members_after("cart.")] == ["add_item"]

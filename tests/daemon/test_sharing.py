@@ -66,6 +66,36 @@ def test_generate_uses_the_daemon_and_gives_way_to_a_key(model, editors):
         assert command.result().stdout == story + "\n"
 
 
+def test_generate_resumes_where_a_key_stopped_it(model, editors):
+    model.script["count: "] = story = "".join(f"{number}," for number in range(40))
+    editor = editors()
+    uri = editor.open("untitled:1", CUE)
+    editor.wait_until_ready()
+    model.hold()
+    with ThreadPoolExecutor() as pool:
+        command = pool.submit(rest_lsp, "generate", "--draft", "none", stdin="count: ")
+        model.permits.release(20)
+        eventually(lambda: any(story[:15] in text for text in model.seen))
+        request = editor.ask(uri, len(CUE))
+        editor.statistics()
+        model.release()
+        assert texts(editor.result(request)["items"]) == [ANSWER]
+        assert command.result().stdout == story + "\n"
+    assert model.seen.count(f"count: {story[:10]}") == 1
+
+
+def test_two_windows_on_one_file_keep_their_own_suggestions(model, editors, tmp_path):
+    root = write_project(tmp_path, {})
+    first, second = editors([root]), editors([root], {"max_tokens": 99})
+    uri = first.open(root / "shop.py", CUE)
+    first.wait_until_ready()
+    assert texts(first.complete(uri, len(CUE))) == [ANSWER]
+    second.complete(second.open(root / "shop.py", f"x = 1\n{CUE}"), 3)
+    hits = first.statistics()["cache_hits"]
+    assert texts(first.complete(uri, first.insert(uri, len(CUE), ANSWER[0]))) == [ANSWER[1:]]
+    assert first.statistics()["cache_hits"] == hits + 1
+
+
 def test_complete_through_the_daemon_is_never_a_cached_answer(model, editors, tmp_path):
     editor = editors([write_project(tmp_path, {"shop.py": CUE})])
     editor.complete(editor.open(tmp_path / "shop.py", CUE), len(CUE))

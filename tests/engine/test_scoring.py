@@ -1,4 +1,5 @@
 from contextlib import closing
+from itertools import zip_longest
 
 import numpy as np
 import pytest
@@ -36,3 +37,22 @@ def test_scoring_keeps_the_two_latest_prompts_cached(engine):
         assert finish(engine.score(random_tokens(random, 50), [[5, 6], [7]]))
     assert [engine.cached_length(prompt) for prompt in prompts[-2:]] == [40, 40]
     assert [generate(engine, prompt, 4)[0] for prompt in prompts[::-1]] == answers[::-1]
+
+
+def test_generators_that_take_turns_give_what_each_gives_alone(engine):
+    prompts = [list(range(start, start + 300)) for start in range(1, 7)]
+
+    def generators():
+        return [engine.generate(prompt, max_tokens=4) for prompt in prompts[:2]]
+
+    alone = [[token for step in steps for token in step.tokens] for steps in generators()]
+    score = finish(engine.score(prompts[2][:99], [[1, 2], [3]]))
+    engine.reset()
+    turns = zip(*zip_longest(*generators()), strict=True)
+    assert [[t for step in steps if step for t in step.tokens] for steps in turns] == alone
+
+    scoring = engine.score(prompts[2][:99], [[1, 2], [3]])
+    next(scoring)
+    for prompt in prompts:  # enough to take every slot
+        list(engine.warm(prompt))
+    assert finish(scoring) == pytest.approx(score)
