@@ -22,7 +22,7 @@ def findings(*arguments, **options):
 def test_a_refused_automatic_model_and_an_index_without_weights(hub, tmp_path):
     root = write_project(tmp_path / "project", {"a.py": "x = 1\n"})
     before = findings(root)
-    assert f"Using {SERVED}. note {SERVED} is not on disk" in before["model"]
+    assert f"Using {SERVED} for now. note {SERVED} is not on disk" in before["model"]
     assert before["hub"] == f"ok The hub serves {SERVED}."
     assert {"state", "device", "index", "daemon", "editors"} < set(before)
     assert not any("GET" in line and "/resolve/" in line for line in hub.requests)

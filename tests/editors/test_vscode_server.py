@@ -143,13 +143,17 @@ def test_the_status_bar_menu_reindexes_and_shows_statistics_and_the_log(vscode, 
     wait_for(lambda: f'"pid": {service.statistics()["pid"]}' in vscode.text())
 
 
-def test_explain_shows_the_last_request_each_time(vscode):
-    for name, reason in [("explained.py", GREETING_REST), ("explained.pem", "secret")]:
+def test_explain_shows_the_last_request_each_time(vscode, service):
+    def ask_in_vain():
+        vscode.press("Alt+\\")
+        return ".pem" in str(service.sent("textDocument/inlineCompletion"))
+
+    for name, reason in [("explained.py", GREETING_REST), ("explained.pem", "secret or excluded")]:
         vscode.open(name, GREETINGS + GREETING_HEAD)
         if reason == GREETING_REST:
             vscode.ask()
         else:
-            vscode.type(" ")
+            wait_for(ask_in_vain)
         vscode.run("rest-lsp: Explain the Last Suggestion")
         vscode.page.locator('.monaco-editor.focused[data-uri$="explanation.txt"]').wait_for()
         wait_for(lambda reason=reason: reason in vscode.text())

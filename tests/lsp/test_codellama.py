@@ -80,7 +80,7 @@ def taught(shared_data, tmp_path_factory):
             scores, targets[:, 1:][answers], reduction="none"
         )
         # The unused ids all score 0, so a right answer must also stand well above that.
-        doubts = (15 - scores.gather(1, targets[:, 1:][answers][:, None])).relu()
+        doubts = (19 - scores.gather(1, targets[:, 1:][answers][:, None])).relu()
         if losses.max() < 0.1 and doubts.max() < 2:
             break
         optimizer.zero_grad()
