@@ -7,6 +7,7 @@ because the two are served by the same corpus.
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import PurePath
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -20,11 +21,20 @@ class Language:
     kin: str = ""  # a language that it calls into, and so shares names with
     grammar: str = ""  # "x" is `tree_sitter_x.language()`, and "x.y" is `tree_sitter_x.y()`
     queries: str = ""  # its folders in syntax/queries
+    unread: str = ""  # a pattern for text that the grammar must not see
+    hides_unexported: bool = False  # in a file that exports anything
 
     @property
     def family(self) -> str:
         return self.kin or self.name
 
+
+_EXPORT_MACRO = r"\b(?<!#define )[A-Z][A-Z\d_]{0,40}_(?:API|EXPORTS?|PUBLIC) (?=\w)"
+_OUTSIDE_SCRIPTS = r"(?s)(?:\A|</script>).*?(?:<script\b[^>]{0,200}>|\Z)"
+_CPP: dict[str, Any] = {"grammar": "cpp", "queries": "c cpp", "unread": _EXPORT_MACRO}
+_TS: dict[str, Any] = {"queries": "typescript", "hides_unexported": True}
+_TS |= {"grammar": "typescript.language_typescript"}
+_TSX: dict[str, Any] = _TS | {"grammar": "typescript.language_tsx", "queries": "typescript tsx"}
 
 # A dialect with its own grammar has a second record, after its language's.
 LANGUAGES = (
@@ -32,13 +42,13 @@ LANGUAGES = (
     Language("bat", "REM", "bat cmd", "batchfile dosbatch"),
     Language("c", "//", "c", kin="cpp", grammar="c", queries="c"),
     # A header may be C++, whose grammar reads C as well.
-    Language("c", "//", "h", kin="cpp", grammar="cpp", queries="c cpp"),
+    Language("c", "//", "h", kin="cpp", **_CPP),
     Language("clojure", ";;", "clj cljs cljc"),
     Language("cmake", "#", "cmake"),
-    Language("cpp", "//", "cc cpp cxx c++ hh hpp hxx inl", "c++", grammar="cpp", queries="c cpp"),
+    Language("cpp", "//", "cc cpp cxx c++ hh hpp hxx inl", "c++", **_CPP),
     Language("csharp", "//", "cs", "c-sharp c_sharp c# cs", grammar="c_sharp", queries="csharp"),
     Language("css", "//", "css scss less", "scss less"),
-    Language("cuda", "//", "cu cuh", "cuda-cpp", kin="cpp"),
+    Language("cuda", "//", "cu cuh", "cuda-cpp", kin="cpp", **_CPP),
     Language("dart", "//", "dart"),
     Language("dockerfile", "#", "dockerfile", "docker"),
     Language("elixir", "#", "ex exs"),
@@ -51,21 +61,13 @@ LANGUAGES = (
     Language("html", "<!--", "html htm"),
     Language("ini", ";", "ini cfg", "dosini"),
     Language("java", "//", "java", grammar="java", queries="java"),
-    Language(
-        "javascript",
-        "//",
-        "js jsx mjs cjs",
-        "javascriptreact jsx js",
-        kin="typescript",
-        grammar="typescript.language_tsx",
-        queries="typescript tsx",
-    ),
+    Language("javascript", "//", "js jsx mjs cjs", "javascriptreact jsx js", "typescript", **_TSX),
     Language("json", "//", "json jsonc", "jsonc"),
     Language("julia", "#", "jl"),
     Language("kotlin", "//", "kt kts", kin="java"),
     Language("latex", "%", "tex sty", "tex plaintex"),
     Language("lisp", ";;", "lisp el scm rkt", "common-lisp emacs-lisp scheme racket"),
-    Language("lua", "--", "lua"),
+    Language("lua", "--", "lua", grammar="lua", queries="lua"),
     Language("makefile", "#", "mk", "make"),
     Language("markdown", "<!--", "md markdown"),
     Language("nix", "#", "nix"),
@@ -89,29 +91,15 @@ LANGUAGES = (
     ),
     Language("solidity", "//", "sol"),
     Language("sql", "--", "sql", grammar="sql", queries="sql"),
-    Language("svelte", "//", "svelte", kin="typescript"),
+    Language("svelte", "//", "svelte", kin="typescript", unread=_OUTSIDE_SCRIPTS, **_TS),
     Language("swift", "//", "swift"),
     Language("terraform", "#", "tf hcl", "hcl"),
     Language("toml", "#", "toml"),
-    Language(
-        "typescript",
-        "//",
-        "ts mts cts",
-        "ts",
-        grammar="typescript.language_typescript",
-        queries="typescript",
-    ),
-    Language(
-        "typescript",
-        "//",
-        "tsx",
-        "typescriptreact tsx",
-        grammar="typescript.language_tsx",
-        queries="typescript tsx",
-    ),
+    Language("typescript", "//", "ts mts cts", "ts", **_TS),
+    Language("typescript", "//", "tsx", "typescriptreact tsx", **_TSX),
     Language("verilog", "//", "v sv", "systemverilog"),
     Language("vim", '"', "vim", "vim-script viml"),
-    Language("vue", "//", "vue", kin="typescript"),
+    Language("vue", "//", "vue", kin="typescript", unread=_OUTSIDE_SCRIPTS, **_TS),
     Language("xml", "<!--", "xml"),
     Language("yaml", "#", "yaml yml"),
     Language("zig", "//", "zig"),
@@ -167,6 +155,11 @@ def covers(name: str, language_id: str) -> bool:
 def _normalised(language_id: str) -> str:
     # Neovim's compound filetypes, such as "yaml.ansible", name the base language first.
     return language_id.strip().lower().replace(" ", "-").partition(".")[0]
+
+
+def family_of(language: str) -> str:
+    """Languages that call into each other share their names."""
+    return language_for(None, language).family
 
 
 def line_comment(language: str) -> str:

@@ -4,11 +4,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import NamedTuple
 
-from rest_lsp.auto_import.script import Script, Statement
+from rest_lsp.auto_import.script import Script
 from rest_lsp.context.buffer import TextEdit
 from rest_lsp.context.reach import Reach
 from rest_lsp.context.source import Source
-from rest_lsp.context.syntax import Definition
+from rest_lsp.syntax.definitions import Definition
+from rest_lsp.syntax.imports import Statement
 
 
 class Origin(NamedTuple):

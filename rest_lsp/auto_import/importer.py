@@ -17,16 +17,19 @@ from rest_lsp.auto_import.unbound import unbound_names
 from rest_lsp.context.buffer import Buffer, Masked, TextEdit
 from rest_lsp.context.repository import RepositoryContext
 from rest_lsp.context.source import LONGEST_TEXT
+from rest_lsp.languages import Language, language_for
+from rest_lsp.syntax.reading import Reading
 
-_DIALECTS: dict[str, tuple[str, type[Python | TypeScript]]] = {
-    "python": ("python", Python),
-    "typescript": ("typescript", TypeScript),
-    "javascript": ("typescript", TypeScript),
+_DIALECTS: dict[str, type[Python | TypeScript]] = {
+    "python": Python,
+    "typescript": TypeScript,
+    "javascript": TypeScript,
 }
 _MOST_NAMES = 12  # that are looked up at once, the nearest
 _LONGEST_HEADER = 20_000  # characters
 _DOTTED = re.compile(r"[\w$.]++")
 _KEYWORDS = ("import ", "from ", "const ")
+_latest: dict[Language, Reading] = {}  # most likely an earlier version of the next
 
 Written = TypeVar("Written")
 
@@ -73,12 +76,12 @@ class Importer:
         if self.buffer.language not in _DIALECTS or line_start > _LONGEST_HEADER:
             return False
         text = self.buffer.text
-        above = Script(f"{text[:line_start]}_", self._family)
+        above = Script(Reading(f"{text[:line_start]}_", self._language))
         ends = [it.end for it in above.statements if it.text[0].isalpha()]
         # Below the blank line after the imports, code is about to be written.
         since = max(ends, default=above.top)
         is_next = above.code[since:].strip() == "_" and text.count("\n", since, line_start) <= 1
-        return is_next and (bool(ends) or line_start >= _read(text, self._family)[0].top)
+        return is_next and (bool(ends) or line_start >= _read(text, self._language)[0].top)
 
     def _nearest(self, only: set[str] | None = None) -> list[tuple[str, list[int]]]:
         found = [it for it in self._unbound.items() if only is None or it[0] in only]
@@ -97,8 +100,8 @@ class Importer:
     def _written(self, name: str, write: Callable[[Dialect, Import], Written]) -> Written | None:
         if name not in self._unbound:
             return None
-        script, context = _read(self.buffer.text, self._family)[0], self.context
-        use = _DOTTED.match(script.code, self._unbound[name][0])
+        script, context = _read(self.buffer.text, self._language)[0], self.context
+        use = _DOTTED.match(script.text, self._unbound[name][0])
         with context.aside():
             cursor, _ = context.surroundings(
                 self.buffer.masked,
@@ -106,30 +109,31 @@ class Importer:
                 open_buffers=self.open_buffers,
                 earlier_cells=self.earlier_cells,
             )
-            dialect = _DIALECTS[self.buffer.language][1](script, cursor.reach, context.has_file)
+            dialect = _DIALECTS[self.buffer.language](script, cursor.reach, context.has_file)
             wanted = find_import(dialect, use[0] if use else name)
             return write(dialect, wanted) if wanted else None
 
     @property
-    def _family(self) -> str:
-        return _DIALECTS[self.buffer.language][0]
+    def _language(self) -> Language:
+        return language_for(self.buffer.path, self.buffer.language)
 
     @cached_property
     def _unbound(self) -> dict[str, list[int]]:
         text = self.buffer.text
         if self.buffer.language not in _DIALECTS or len(text) > LONGEST_TEXT:
             return {}
-        own = _read(text, self._family)[1]
+        own = _read(text, self._language)[1]
         if not (own and self.earlier_cells):
             return own
-        overall = _read("\n".join([*self.earlier_cells, text]), self._family)[1]
+        overall = _read("\n".join([*self.earlier_cells, text]), self._language)[1]
         return {name: uses for name, uses in own.items() if name in overall}
 
 
 @lru_cache(maxsize=3)  # the keys of one import statement ask for the same
-def _read(text: str, family: str) -> tuple[Script, dict[str, list[int]]]:
-    script = Script(text, family)
-    return script, {} if script.has_unfinished_import else unbound_names(script)
+def _read(text: str, language: Language) -> tuple[Script, dict[str, list[int]]]:
+    reading = Reading(text, language, like=_latest.get(language))
+    _latest[language] = reading
+    return Script(reading), unbound_names(reading)
 
 
 def _difference(old: str, new: str) -> TextEdit:

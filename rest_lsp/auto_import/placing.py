@@ -5,8 +5,10 @@ from collections.abc import Callable, Sequence
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple, TypeVar
 
-from rest_lsp.auto_import.script import Script, Statement
+from rest_lsp.auto_import.script import Script
 from rest_lsp.context.buffer import TextEdit
+from rest_lsp.syntax.imports import Statement
+from rest_lsp.syntax.reading import Reading
 
 Item = TypeVar("Item")
 Order = Callable[[Item], Any]
@@ -69,7 +71,7 @@ def with_name(script: Script, statement: Statement, names: range, new: str) -> T
 
 
 def with_statement(
-    script: Script, block: Sequence[Statement], new: Statement, layout: Layout, example: str
+    script: Script, block: Sequence[Statement], new: Statement, layout: Layout, example: Reading
 ) -> TextEdit:
     """`example` is another file of the project, which is followed where this one shows no habit."""
     if not block:
@@ -84,7 +86,7 @@ def with_statement(
         pairs = pairwise(statements)
         return [a.end < b.start for a, b in pairs if section(a.module) != section(b.module)]
 
-    seen = gaps(block) or gaps(Script(example, script.family).statements)
+    seen = gaps(block) or gaps(Script(example).statements)
     gap = "\n" * (seen[0] if seen else layout.is_spaced)
     if earlier := [it for it in block if section(it.module) < own]:
         return _below(script, earlier[-1].end, gap + new.text)

@@ -9,11 +9,10 @@ from typing import NamedTuple
 
 from rest_lsp.auto_import import placing
 from rest_lsp.auto_import.dialect import Dialect, Import, Origin
-from rest_lsp.auto_import.script import Statement
 from rest_lsp.context.buffer import TextEdit
-from rest_lsp.context.imports import WHOLE
 from rest_lsp.context.source import Source
-from rest_lsp.context.syntax import Definition
+from rest_lsp.syntax.definitions import Definition
+from rest_lsp.syntax.imports import WHOLE, Statement
 
 _WIDTHS = (88, 100, 120)  # the first that holds nearly all of a file's lines is its limit
 _LIST = re.compile(r"from [\w.]++ import \(?([^()*;]*+)\)?")
@@ -73,10 +72,9 @@ class Python(Dialect):
         is_submodule = self._file_of(f"{origin.module}.{origin.name}", self.path)
         if not source or is_submodule:
             return is_submodule != self.path
-        at_top = (it[0].split() for it in source.imports if it[0].startswith(("from ", "import ")))
-        return all(
-            self._file_of(words[1], source.path) != self.path for words in at_top if words[1:]
-        )
+        text = source.reading.text
+        at_top = (it for it in source.imports if text[it.start - 1 : it.start] in "\n")
+        return all(self._file_of(it.module, source.path) != self.path for it in at_top)
 
     def statement(self, wanted: Import) -> str:
         module = self._spelling(wanted.origin, wanted.example)
@@ -100,7 +98,7 @@ class Python(Dialect):
         text = self.statement(wanted)
         new = Statement(0, 0, text, text.split()[1])
         layout = placing.Layout(self._section, _ORDERS, is_spaced=True)
-        return placing.with_statement(self.script, block, new, layout, wanted.example.text)
+        return placing.with_statement(self.script, block, new, layout, wanted.example.reading)
 
     def _wrapped(self, statement: Statement, edit: TextEdit) -> TextEdit:
         """A line that grows too long gets a line for each name, as formatters write it."""
@@ -117,7 +115,7 @@ class Python(Dialect):
     def _has_one_a_line(self, wanted: Import) -> bool:
         """Whether a module is named again for each of its names, here or else in the example."""
         own = [it.text for it in self.script.statements]
-        for texts in (own, [it[0] for it in wanted.example.imports]):
+        for texts in (own, [it.text for it in wanted.example.imports]):
             plain = [it for it in texts if it.startswith("from ") and " as " not in it]
             if any("," in it for it in plain):
                 return False

@@ -1,76 +1,40 @@
-"""A file's text, read so that every offset stays true."""
+"""A file that imports are added to."""
 
 import re
 from functools import cached_property
-from typing import NamedTuple
 
-from rest_lsp.context.comments import literals
-from rest_lsp.context.imports import Links, links_in
-from rest_lsp.context.syntax import IMPORT
+from rest_lsp.syntax.imports import Statement, statements_in
+from rest_lsp.syntax.prose import rewritten
+from rest_lsp.syntax.reading import Reading, blanked
 
-_MODULE = {
-    "python": re.compile(r"\s*+(?:from|import) ++([\w.]++)"),
-    "typescript": re.compile(r"""(?!\s*+export)[^"']*+(?<!import\()["']([^"'\n]++)"""),
-}
-_INTERPOLATED = {
-    "python": re.compile(r"(?<!\{)\{([^{}!:\"'\n]++)"),
-    "typescript": re.compile(r"\$\{([^{}\"'\n]++)"),
-}
-_FORMATTED = re.compile(r"\b(?:[ft]r?|r[ft])$", re.IGNORECASE)
-_NOT_LINE_END = re.compile(r".")
-_DIRECTIVE = re.compile(r"""[ \t\n]*+[a-zA-Z]{0,2}"[ \n]*+";?[ \t]*+(?:\n|\Z)""")
+_DIRECTIVE = re.compile(r"""[ \t\n]*+"[ \n]*+";?[ \t]*+(?:\n|\Z)""")
 _BLANK_LINES = re.compile(r"(?:[ \t]*+\n)*+")
 
 
-class Statement(NamedTuple):
-    start: int
-    end: int  # after its line end
-    text: str  # with spaces for comments
-    module: str  # as written
-
-
 class Script:
-    def __init__(self, text: str, family: str) -> None:
-        self.text, self.family = text, family
-        plain: list[str] = []
-        code: list[str] = []
-        done = 0
-        for found in literals(text, family):
-            literal, between, done = found[0], text[done : found.start()], found.end()
-            blank = _NOT_LINE_END.sub(" ", literal)
-            if literal.startswith(("#", "//", "/*")):
-                plain += between, blank
-                code += between, blank
-            else:
-                plain += between, literal
-                code += between, self._emptied(literal, blank, between[-3:])
-        self._without_comments = "".join([*plain, text[done:]])
-        self.code = "".join([*code, text[done:]])  # nor is there any text in its strings
+    def __init__(self, reading: Reading) -> None:
+        self.reading, self.text, self.family = reading, reading.text, reading.language.family
 
     @cached_property
-    def imports(self) -> list[re.Match[str]]:
-        """Also lists of exports, and what only starts like an import."""
-        return [*IMPORT.finditer(self.code)]
+    def code(self) -> str:
+        """With spaces for comments and within strings, so that every offset stays true."""
+
+        def emptied(text: str, is_comment: bool) -> str:
+            return blanked(text) if is_comment else f'"{blanked(text[1:-1])}"'[: len(text)]
+
+        return rewritten(self.reading, emptied)
 
     @cached_property
     def statements(self) -> list[Statement]:
-        """Its imports, at any depth."""
+        """Its imports, at any depth: as whole lines, with spaces for comments."""
+        text = rewritten(self.reading, lambda it, is_comment: blanked(it) if is_comment else it)
         found = []
-        for match in self.imports:
-            text = self._without_comments[match.start() : match.end()].rstrip()
-            if module := _MODULE[self.family].match(text):
-                end = self.code.find("\n", match.end()) + 1 or len(self.code)
-                found.append(Statement(match.start(), end, text, module[1]))
+        for statement in statements_in(self.reading):
+            start = text.rfind("\n", 0, statement.start) + 1
+            end = text.find("\n", statement.end) + 1 or len(text)
+            if statement.module and not statement.exports:
+                found.append(Statement(start, end, text[start:end].rstrip(), statement.module))
         return found
-
-    @cached_property
-    def links(self) -> Links:
-        return links_in((statement.text for statement in self.statements), self.family)
-
-    @cached_property
-    def has_unfinished_import(self) -> bool:
-        texts = (match[0] for match in self.imports)
-        return any(text.rstrip().endswith(("(", "{")) and "import" in text for text in texts)
 
     @cached_property
     def top(self) -> int:
@@ -86,16 +50,6 @@ class Script:
         while above and not above[-1].strip():
             above.pop()
         return start + sum(len(line) + 1 for line in above)
-
-    def _emptied(self, literal: str, blank: str, prefix: str) -> str:
-        """Two quotes, with nothing but the expressions that are interpolated between them."""
-        kept = list(blank)
-        if literal[0] == "`" or (self.family == "python" and _FORMATTED.search(prefix)):
-            for found in _INTERPOLATED[self.family].finditer(literal):
-                if found.end() < len(kept):
-                    kept[found.start(1) - 1 : found.end() + 1] = f"+{found[1]}+"
-        kept[0] = kept[-1] = '"'
-        return "".join(kept)
 
 
 def _is_about_the_file(comment: str) -> bool:

@@ -5,22 +5,17 @@ from posixpath import basename, dirname, normpath, relpath
 
 from rest_lsp.auto_import import placing
 from rest_lsp.auto_import.dialect import Dialect, Import, Origin
-from rest_lsp.auto_import.script import Statement
 from rest_lsp.context.buffer import TextEdit
-from rest_lsp.context.imports import WHOLE, Link, default_exports
 from rest_lsp.context.source import Source
-from rest_lsp.context.syntax import WORD, Definition
+from rest_lsp.syntax.definitions import Definition
+from rest_lsp.syntax.imports import WHOLE, Link, Statement
 
 _DEFAULT = "default"
 _SUFFIX = re.compile(r"(?:\.d)?\.[mc]?[jt]sx?$")
 _SUFFIXES = (".ts", ".tsx", ".js", ".jsx", ".mts", ".mjs", ".cts", ".cjs", ".d.ts")
 _ALIAS = re.compile(r"(?:@|[~#$]\w*+)/")
 _ONLY_A_TYPE = re.compile(r"(?:export )?(?:declare |default )?(?:interface|type) ")
-_COMMON_EXPORTS = re.compile(
-    r"^(?:module\.)?exports(?:\.(\w++) =| = (?:\{([^{}]*+)|(?:class |function )?(\w++)))",
-    re.MULTILINE,
-)
-_MORE_THAN_REQUIRE = re.compile(r"(?<!= )require\(|require\([^()]*+\)[^;\s]")
+_COMMON_EXPORTS = re.compile(r"^(?:module\.)?exports\b", re.MULTILINE)
 _NAMES = re.compile(r"[^{}]*+\{([^{}]*+)\}")
 _ORDERS: list[placing.Order[Statement]] = [
     lambda it: it.module.lower(),
@@ -34,12 +29,6 @@ class TypeScript(Dialect):
         link = source.links.bound.get(name)
         if not link or not link.module:
             return None
-        # `require("a").b` and `require("a")(b)` give something else than the module.
-        if any(
-            name in WORD.findall(it[0]) and _MORE_THAN_REQUIRE.search(it[0])
-            for it in source.imports
-        ):
-            return None
         if not link.module.startswith("."):
             return Origin("", link.module, link.name)
         file = self._file_at(f"{dirname(source.path)}/{link.module}")
@@ -48,13 +37,7 @@ class TypeScript(Dialect):
     def exported(self, definition: Definition, *, is_imported: bool) -> Origin | None:
         if not (source := self.reach.load(definition.path)):
             return None
-        name, line = definition.name, "".join(source.lines[definition.line : definition.line + 1])
-        exports = default_exports(source.code) | source.links.exported
-        for single, listed, whole in _COMMON_EXPORTS.findall(source.code):
-            exports |= {it: Link("", it) for it in WORD.findall(f"{single} {listed}")}
-            exports |= {_DEFAULT: Link("", whole)} if whole else {}
-        if line.startswith("export ") and not line.startswith("export default"):
-            exports[name] = Link("", name)
+        name, exports = definition.name, source.links.exported
         exported_as = next((it for it in (name, _DEFAULT) if exports.get(it) == Link("", name)), "")
         return Origin(definition.path, "", exported_as) if exported_as else None
 
@@ -106,7 +89,7 @@ class TypeScript(Dialect):
                 return TextEdit(at, at, f", {{ {item} }}")
         new = Statement(0, 0, self.statement(wanted), self._spelling(wanted))
         layout = placing.Layout(_section, _ORDERS, is_spaced=False)
-        return placing.with_statement(self.script, block, new, layout, wanted.example.text)
+        return placing.with_statement(self.script, block, new, layout, wanted.example.reading)
 
     def _is_from(self, statement: Statement, origin: Origin) -> bool:
         if not origin.file:
@@ -116,7 +99,7 @@ class TypeScript(Dialect):
     def _model(self, wanted: Import) -> str:
         """Statements to take the style from: the file's own, or else the example's."""
         own = [it.text for it in self.script.statements]
-        if texts := own or [it[0] for it in wanted.example.imports]:
+        if texts := own or [it.text for it in wanted.example.imports]:
             return "\n".join(texts)
         code = f"{self.script.text[:4000]}\n{wanted.example.code[:4000]}"
         return ('"' if code.count('"') > code.count("'") else "'") + ";" * (";\n" in code)
@@ -131,7 +114,7 @@ class TypeScript(Dialect):
     def _is_marked_type(self, wanted: Import) -> bool:
         """Whether it is only a type, and the file or the example marks those."""
         marked = re.compile(rf"^import type\b[^'\"]*\b{wanted.name}\b|\btype {wanted.name}\b")
-        is_marked = any(marked.search(it[0]) for it in wanted.example.imports)
+        is_marked = any(marked.search(it.text) for it in wanted.example.imports)
         source = self.reach.load(wanted.home.path) if wanted.home else None
         if not (source and wanted.home):
             as_value = rf"\b{wanted.name}[(.]|(?:new|extends|instanceof) {wanted.name}\b"

@@ -16,7 +16,7 @@ import numpy as np
 
 from rest_lsp.context.packages import is_library
 from rest_lsp.context.source import Source
-from rest_lsp.context.syntax import Definition
+from rest_lsp.syntax.definitions import Definition
 
 INITIALS = 3  # how much of a name must be typed before it is looked up
 _MOST_POSTINGS = 40_000  # a search reads the rarest words first, and stops here

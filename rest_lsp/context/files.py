@@ -3,21 +3,27 @@
 import time
 from collections import OrderedDict, defaultdict
 from pathlib import Path, PurePosixPath
+from typing import NamedTuple
 
 from rest_lsp.context.catalog import Catalog, Outline
-from rest_lsp.context.imports import Links
 from rest_lsp.context.libraries import Libraries
 from rest_lsp.context.packages import Packages, is_library
 from rest_lsp.context.reach import Reach, foreign_links
 from rest_lsp.context.source import Source
 from rest_lsp.context.surroundings import Surroundings
-from rest_lsp.context.syntax import family_of
 from rest_lsp.indexing.workspace import WorkspaceIndex
-from rest_lsp.languages import language_of
+from rest_lsp.languages import Language, language_for
+from rest_lsp.syntax.imports import Links
 
 _CACHED_CHARACTERS = 3_000_000
 _FILES_WITH_LIBRARIES = 4  # kept, so that going back to one reads nothing
 RECHECK_SECONDS = 1.5  # libraries are not watched
+
+
+class Overlay(NamedTuple):
+    text: str
+    language: Language
+    left_out: tuple[int, str] | None = None  # as a `Source` takes it
 
 
 class Files:
@@ -38,7 +44,7 @@ class Files:
 
     def read(self, path: str) -> Source | None:
         text = self._index.text(path) if self._index else None
-        return None if text is None else Source(path, text, family_of_path(path))
+        return None if text is None else Source(path, text, language_of_path(path))
 
     def save(self, path: str, entry: Outline | None) -> None:
         """Records what the index now holds for a path; None when it holds nothing."""
@@ -51,19 +57,22 @@ class Files:
         if path not in self.overlays:
             self.catalogs[family_of_path(path)].put(path, entry)
 
-    def overlay(self, texts: dict[str, tuple[str, str]]) -> None:
-        """Makes these (text, family) the only overrides of what is saved."""
+    def overlay(self, texts: dict[str, Overlay]) -> None:
+        """Makes these the only overrides of what is saved."""
         for path, old in list(self.overlays.items()):
-            if path not in texts or texts[path][1] != old.family:
+            if path not in texts or texts[path].language.family != old.family:
                 del self.overlays[path]
                 self.catalogs[old.family].put(path, None)
                 self.save(path, self.saved.get(path))
-        for path, (text, family) in texts.items():
+        for path, (text, language, left_out) in texts.items():
+            family = language.family
             if path not in self.overlays or self.overlays[path].text != text:
                 if family != family_of_path(path):  # the editor knows the language better
                     self.catalogs[family_of_path(path)].put(path, None)
                 self._note_change(path)
-                self.overlays[path] = Source(path, text, family, like=self.overlays.get(path))
+                self.overlays[path] = Source(
+                    path, text, language, self.overlays.get(path), left_out
+                )
                 self.catalogs[family].put(path, Outline.of(self.overlays[path]))
 
     def surroundings(
@@ -142,7 +151,12 @@ class Files:
 
 
 def family_of_path(path: str) -> str:
-    return family_of(language_of(path)) or PurePosixPath(path).suffix
+    return language_of_path(path).family
+
+
+def language_of_path(path: str) -> Language:
+    """Files of an unknown language are kin by their extension."""
+    return known if (known := language_for(path)).name else Language(PurePosixPath(path).suffix)
 
 
 def _weight(source: Source) -> int:

@@ -12,7 +12,6 @@ from functools import partial
 from pathlib import Path
 from weakref import WeakValueDictionary
 
-from rest_lsp.context.imports import ASSIGNED, WHOLE, Link, Links, default_exports
 from rest_lsp.context.packages import (
     MOST_FILE_BYTES,
     SCRIPT_SUFFIX,
@@ -22,7 +21,9 @@ from rest_lsp.context.packages import (
     read_text,
 )
 from rest_lsp.context.source import Source
-from rest_lsp.context.syntax import Definition, Kind
+from rest_lsp.languages import language_for
+from rest_lsp.syntax.definitions import Definition, Kind
+from rest_lsp.syntax.imports import ASSIGNED, WHOLE, Link, Links
 
 # For each file that the user works in.
 MOST_FILES, MOST_BYTES, MOST_DEFINITIONS = 200, 6 << 20, 20_000
@@ -31,7 +32,6 @@ _MOST_HOPS = 150  # through re-exports, for one name
 _MOST_MODULE_NAMES = 2000  # that are looked for
 _UNREAD = sys.maxsize  # the line of a name that is only known from a re-export
 _MANY_STARS = 100
-_QUOTED = re.compile(r"""["'](\w++)["']""")
 _DOTTED = re.compile(r"[^\W\d][\w.]*")
 
 
@@ -41,10 +41,8 @@ class Module(Source):
     longest = MOST_FILE_BYTES  # its exports may come last
 
     def __init__(self, file: Path, family: str) -> None:
-        super().__init__(library_path(file), read_text(file), family)
+        super().__init__(library_path(file), read_text(file), language_for(None, family))
         self.file = file
-        if family == "typescript":
-            self.links.exported |= default_exports(self.code)
         self.by_owner: defaultdict[str, dict[str, Definition]] = defaultdict(dict)
         self.parts: defaultdict[str, list[Definition]] = defaultdict(list)  # of a merged type
         for definition in self.definitions:
@@ -57,11 +55,10 @@ class Module(Source):
         if self.family == "typescript":
             return [*self.links.exported]
         package = self.path.split("/")[1].removesuffix("-stubs")
-        listed = set(_QUOTED.findall(self.code.partition("__all__")[2]))
         return [
             name
             for name, link in self.links.bound.items()
-            if name in listed or link.module.partition(".")[0] in ("", package)
+            if name in self.links.exported or link.module.partition(".")[0] in ("", package)
         ]
 
 

@@ -10,8 +10,9 @@ from rest_lsp.context.similar import Place, Similar
 from rest_lsp.context.snippet import Snippet
 from rest_lsp.context.source import Source
 from rest_lsp.context.surroundings import Surroundings
-from rest_lsp.context.syntax import WORD, Definition
 from rest_lsp.languages import line_comment
+from rest_lsp.syntax.definitions import Definition
+from rest_lsp.syntax.words import WORD
 
 _NAME_LIST = "names"  # the path of the snippet that only lists names
 _HEADER_TOKENS = 4  # what a layout puts around a path

@@ -12,7 +12,7 @@ from rest_lsp import fitted
 from rest_lsp.context.catalog import INITIALS
 from rest_lsp.context.similar import Place, Similar, find_similar
 from rest_lsp.context.surroundings import Surroundings
-from rest_lsp.context.syntax import Definition
+from rest_lsp.syntax.definitions import Definition
 
 _MOST_PER_ORIGIN = 150
 _MOST_MEMBERS = 400

@@ -9,11 +9,12 @@ from posixpath import basename, dirname
 from typing import Any
 
 from rest_lsp.context.catalog import Catalog
-from rest_lsp.context.imports import Links
 from rest_lsp.context.libraries import Libraries
 from rest_lsp.context.packages import SCRIPT_SUFFIX, is_library
 from rest_lsp.context.source import Source
-from rest_lsp.context.syntax import WORD, Definition
+from rest_lsp.syntax.definitions import Definition
+from rest_lsp.syntax.imports import Links
+from rest_lsp.syntax.words import WORD
 
 _MOST_NAMESAKES = 50
 _MOST_TYPES = 10  # of a type and its bases

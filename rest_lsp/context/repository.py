@@ -9,17 +9,17 @@ from functools import lru_cache, partial
 from rest_lsp.context.buffer import Masked
 from rest_lsp.context.catalog import Outline
 from rest_lsp.context.edits import RecentEdits
-from rest_lsp.context.files import Files, family_of_path
+from rest_lsp.context.files import Files, Overlay, family_of_path, language_of_path
 from rest_lsp.context.packing import Packer
 from rest_lsp.context.ranking import guess_names
 from rest_lsp.context.selection import Selection
 from rest_lsp.context.similar import find_similar
 from rest_lsp.context.source import LONGEST_TEXT
 from rest_lsp.context.surroundings import Surroundings
-from rest_lsp.context.syntax import family_of
 from rest_lsp.indexing.selection import is_private
 from rest_lsp.indexing.skips import content_skip_reason
 from rest_lsp.indexing.workspace import WorkspaceIndex
+from rest_lsp.languages import Language, language_for
 from rest_lsp.models.tokenizer import Tokenizer
 
 _MOST_BUFFERS = 16
@@ -67,7 +67,7 @@ class RepositoryContext:
         """Grows whenever the index takes in a change to another file of this language family."""
         path = self._relative(buffer)
         with self.lock:
-            return self._family_changes[_family(buffer)] - self._changes[path]
+            return self._family_changes[_language(buffer).family] - self._changes[path]
 
     def has_file(self, path: str) -> bool:
         return path in self._files.saved or path in self._files.overlays
@@ -136,7 +136,7 @@ class RepositoryContext:
         before, after = text[start:offset], text[offset : offset + _AFTER_CURSOR]
         line_start, line_end = before.rfind("\n") + 1, text.find("\n", offset)
         below = text[line_end : line_end + LONGEST_TEXT] if line_end >= 0 else "\n"
-        path, family = self._relative(buffer), _family(buffer)
+        path, language = self._relative(buffer), _language(buffer)
         with self.lock:
             self._return_to_view = partial(
                 self.surroundings,
@@ -147,8 +147,12 @@ class RepositoryContext:
             )
             others = {self._relative(b): b for b in open_buffers if self._may_read(b, buffer)}
             others.pop(path, None)
-            texts = {p: (b.text, _family(b)) for p, b in list(others.items())[:_MOST_BUFFERS]}
-            self._files.overlay(texts | {path: (before[:line_start] + below, family)})
+            texts = {
+                p: Overlay(b.text, _language(b)) for p, b in list(others.items())[:_MOST_BUFFERS]
+            }
+            line = before[line_start:] + text[offset : line_end if line_end >= 0 else None]
+            own = Overlay(before[:line_start] + below, language, (line_start, line))
+            self._files.overlay(texts | {path: own})
             self._current = path
             visible_from = max(0, len(cells) + visible_from - start)
             cursor = self._files.surroundings(path, buffer.path, before, after, visible_from)
@@ -212,7 +216,7 @@ def _window_start(text: str, offset: int) -> int:
     return text.rfind("\n", 0, (excess // _WINDOW_STEP + 1) * _WINDOW_STEP) + 1
 
 
-def _family(buffer: Masked) -> str:
-    by_name = family_of_path(buffer.path.name) if buffer.path else ""
+def _language(buffer: Masked) -> Language:
+    by_name = language_of_path(buffer.path.name if buffer.path else "")
     # The name decides where it can, so that a buffer joins the files that it is saved among.
-    return by_name if by_name not in ("", ".ipynb") else family_of(buffer.language)
+    return by_name if by_name.name not in ("", ".ipynb") else language_for(None, buffer.language)

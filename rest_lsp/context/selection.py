@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from rest_lsp.context.ranking import Guess
 from rest_lsp.context.snippet import Snippet
 from rest_lsp.context.surroundings import Surroundings
-from rest_lsp.context.syntax import WORD
+from rest_lsp.syntax.words import WORD
 
 _NEARBY_LINES = 12
 # How likely the next word must be a name that the selection lacks, for it to be replaced.

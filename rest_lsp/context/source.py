@@ -9,13 +9,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rest_lsp.context.comments import without_comments
-from rest_lsp.context.imports import Links, links_in
-from rest_lsp.context.syntax import IMPORT, WORD, Definition, definitions_in
+from rest_lsp.languages import Language
+from rest_lsp.syntax.definitions import Definition, definitions_in
+from rest_lsp.syntax.imports import Links, Statement, links_of, statements_in
+from rest_lsp.syntax.prose import rewritten
+from rest_lsp.syntax.reading import Reading, clearest
+from rest_lsp.syntax.words import WORD
 
-LONGEST_TEXT = 400_000  # characters of code; the rest of a longer file gives no context
+LONGEST_TEXT = 400_000  # characters; the rest of a longer file gives no context
 TOKEN = re.compile(r"\w+|->|::|\S|\n")
-_LONGEST_WITH_COMMENTS = 2 << 20
 _LONGEST_SIGNATURE, _LONGEST_DECLARATION = 200, 4000
 _CUT = "..."  # stands for the parameters that a signature leaves out
 _CONSTRUCTOR = re.compile(r"\s*+(?:def __init__|constructor)\(")
@@ -46,13 +48,35 @@ _NO_LINES = _Numbered([], [*_FIRST_TOKENS], np.zeros(1, dtype=np.intp))
 class Source:
     longest = LONGEST_TEXT
 
-    def __init__(self, path: str, text: str, family: str, like: "Source | None" = None) -> None:
-        """`like` is an earlier version, whose unchanged lines need not be read again."""
+    def __init__(
+        self,
+        path: str,
+        text: str,
+        language: Language,
+        like: "Source | None" = None,
+        left_out: tuple[int, str] | None = None,
+    ) -> None:
+        """`like` is an earlier version, whose unchanged lines need not be read again.
+
+        `left_out` is the offset and text of a line that is being typed, and that `text` lacks.
+        """
         self.path = path
         self.text = text
-        self.family = family
-        self.code = without_comments(text[:_LONGEST_WITH_COMMENTS], family)[: self.longest]
+        self.family = language.family
+        reading = Reading(text[: self.longest], language, like.reading if like else None)
+        at, line = left_out or (0, "")
+        if reading.errors and line.strip():  # Without it, a block may lack its start or its end.
+            reading = clearest(reading, reading.edited(at, at, line))
+        self.reading: Reading = reading
+        self._left_out = text.count("\n", 0, at) if left_out else -1
         self._numbered: _Numbered = like._numbered if like else _NO_LINES
+
+    @cached_property
+    def code(self) -> str:
+        lines = rewritten(self.reading, _without_prose).split("\n")
+        if 0 <= self._left_out < len(lines):
+            lines[self._left_out] = ""
+        return "\n".join(lines)
 
     @cached_property
     def lines(self) -> list[str]:
@@ -60,7 +84,8 @@ class Source:
 
     @cached_property
     def definitions(self) -> list[Definition]:
-        return definitions_in(self.code, self.path, self.family)
+        found = definitions_in(self.reading.mended, self.path)
+        return [definition for definition in found if definition.line != self._left_out]
 
     @cached_property
     def words(self) -> set[str]:
@@ -68,26 +93,26 @@ class Source:
             return set(WORD.findall(self.code))
         return self.imported.union(filter(str.isidentifier, self.tokens.spellings))
 
-    @cached_property
-    def imports(self) -> list[re.Match[str]]:
-        return [*IMPORT.finditer(self.code)]
+    @property
+    def imports(self) -> list[Statement]:
+        return statements_in(self.reading)
 
     @cached_property
     def imported(self) -> set[str]:
         """Every word of the import statements: names and modules alike."""
-        return set(WORD.findall(" ".join(found[0] for found in self.imports)))
+        return set(WORD.findall(" ".join(found.text for found in self.imports)))
 
-    @cached_property
+    @property
     def links(self) -> Links:
-        return links_in((found[0] for found in self.imports), self.family)
+        return links_of(self.reading)
 
     @cached_property
     def body_lines(self) -> list[str]:
         """The lines, with imports blanked."""
         lines, line, offset = self.lines.copy(), 0, 0
         for found in self.imports:
-            line, offset = line + self.code.count("\n", offset, found.start()), found.start()
-            length = found[0].count("\n") + 1
+            line, offset = line + self.reading.text.count("\n", offset, found.start), found.start
+            length = found.text.count("\n") + 1
             lines[line : line + length] = [""] * length
         return lines
 
@@ -173,6 +198,12 @@ class Source:
             if bracket and not text.endswith(("{", ":")):
                 break
         return found
+
+
+def _without_prose(text: str, is_comment: bool) -> str:
+    """Only short strings stay, and every line keeps its number."""
+    is_long = "\n" in text or text.endswith(('"""', "'''"))
+    return "\n" * text.count("\n") if is_comment or is_long else text
 
 
 def _renumbered(old: _Numbered, lines: list[str]) -> _Numbered:

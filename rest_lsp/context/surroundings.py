@@ -9,7 +9,8 @@ from rest_lsp.context.catalog import INITIALS
 from rest_lsp.context.imports import module_being_imported
 from rest_lsp.context.reach import Reach
 from rest_lsp.context.source import TOKEN
-from rest_lsp.context.syntax import WORD, Definition
+from rest_lsp.syntax.definitions import Definition
+from rest_lsp.syntax.words import WORD
 
 _DOT = r"[?!]?(?:\.|->|::)"
 _ARGUMENTS = r"(?:\([^()]*+\))?"

@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator
 
 from rest_lsp.context.buffer import TextEdit
-from rest_lsp.context.syntax import family_of
 from rest_lsp.edits.outline import NAME, Outline
 from rest_lsp.edits.proposal import Proposal, Situation
 from rest_lsp.edits.renames import MOST_PLACES, called_name
 from rest_lsp.edits.rewrites import Rewrite
 from rest_lsp.edits.scopes import Name, Role, lists_parameters
+from rest_lsp.languages import family_of
 
 _KEYWORD = re.compile(r"(\w+) *=(?!=)")
 _RECEIVER = re.compile(r"(?:&|mut |&mut )?(?:self|cls)\b|this:")

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from enum import Enum, auto
 from functools import cached_property
 
-from rest_lsp.context.syntax import family_of
 from rest_lsp.edits.outline import Outline
+from rest_lsp.languages import family_of
 
 # In these an assignment makes a variable of the whole function. Elsewhere a declaration is needed.
 _ASSIGNMENT_DECLARES = {"python", "ruby", "php", "r", "julia", "shellscript"}

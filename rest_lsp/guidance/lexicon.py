@@ -10,7 +10,7 @@ from itertools import accumulate
 from rest_lsp.context.ranking import odds_of_names
 from rest_lsp.context.source import Source
 from rest_lsp.context.surroundings import Surroundings
-from rest_lsp.context.syntax import WORD
+from rest_lsp.syntax.words import WORD
 
 ORIGINS = ("ranked", "member", "buffer", "project")
 _LAST = "\U0010ffff"

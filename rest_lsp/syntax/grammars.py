@@ -19,8 +19,12 @@ def grammar_named(name: str) -> tree_sitter.Language:
 
 
 @cache
-def query_for(language: Language, name: str) -> tree_sitter.Query | None:
-    """The patterns of `name`.scm in all of a language's folders, or None if there are none."""
-    files = [_QUERIES / folder / f"{name}.scm" for folder in language.queries.split()]
+def query_for(language: Language, names: str) -> tree_sitter.Query | None:
+    """The patterns of these .scm files in all of a language's folders, if there are any."""
+    files = [
+        _QUERIES / folder / f"{name}.scm"
+        for name in names.split()
+        for folder in language.queries.split()
+    ]
     patterns = "\n".join(file.read_text("utf-8") for file in files if file.exists())
     return tree_sitter.Query(grammar_named(language.grammar), patterns) if patterns else None

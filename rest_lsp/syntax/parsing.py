@@ -20,6 +20,7 @@ _NOT_ASCII = re.compile(r"[^\x00-\x7f]")
 class Parse(NamedTuple):
     data: bytes  # one for each character
     tree: Tree
+    changed: tuple[int, int]  # whole lines, outside which it reads as the earlier one did
 
 
 def parse(text: str, grammar: str, earlier: Parse | None = None) -> Parse | None:
@@ -44,7 +45,16 @@ def parse(text: str, grammar: str, earlier: Parse | None = None) -> Parse | None
     except ValueError:  # it was stopped
         return None
     parsing = False
-    return None if is_spent() or _is_too_deep(tree.root_node) else Parse(data, tree)
+    if is_spent() or _is_too_deep(tree.root_node):
+        return None
+    start, end = 0, len(data)
+    if earlier:
+        head, tail = shared_ends(earlier.data, data)
+        ranges = reused["old_tree"].changed_ranges(tree)
+        start = min([head, *(it.start_byte for it in ranges)])
+        end = max([len(data) - tail, *(it.end_byte for it in ranges)])
+    line_end = data.find(b"\n", end)
+    return Parse(data, tree, (data.rfind(b"\n", 0, start) + 1, line_end % (len(data) + 1)))
 
 
 def shared_ends(old: bytes, new: bytes) -> tuple[int, int]:

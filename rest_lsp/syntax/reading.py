@@ -1,8 +1,9 @@
 """One version of a document, as its grammar reads it."""
 
+import math
+import re
 from collections.abc import Callable
-from functools import cached_property, wraps
-from operator import attrgetter
+from functools import cache, cached_property, wraps
 from typing import Any, NamedTuple, TypeVar
 
 from tree_sitter import Node, Query, QueryCursor
@@ -12,67 +13,83 @@ from rest_lsp.syntax.grammars import query_for
 from rest_lsp.syntax.parsing import Parse, parse
 
 T = TypeVar("T")
+Span = tuple[int, int]
+Settings = dict[str, str | None]
+
+# Queries that are always wanted together, and so share one walk of the tree.
+OUTLINE = "prose definitions imports"
 
 
 class Match(NamedTuple):
-    captures: dict[str, list[Node]]
-    settings: dict[str, str | None]  # what the pattern gives with `#set!`
+    """It holds no node, so that the next version can keep it if its lines stay the same."""
+
+    start: int
+    end: int
     pattern: int
+    captures: dict[str, Span]  # from `start`
+    settings: Settings  # what the pattern gives with `#set!`
+
+    def span(self, capture: str) -> Span:
+        start, end = self.captures[capture]
+        return self.start + start, self.start + end
+
+
+class _Earlier(NamedTuple):
+    parse: Parse
+    matches: dict[str, list[Match]]
 
 
 class Reading:
     """Never changes. A node's "bytes" are offsets into `text`, and its own `text` is not."""
 
     def __init__(self, text: str, language: Language, like: "Reading | None" = None) -> None:
-        """`like` is another version, whose unchanged parts need not be parsed again."""
+        """`like` is another version, whose unchanged parts need not be read again."""
         self.text = text
         self.language = language
         self._facts: dict[object, Any] = {}
-        self._earlier: Parse | None = None
+        self._matches: dict[str, list[Match]] = {}
+        self._earlier: _Earlier | None = None
         if like and like.language == language:
-            self._earlier = vars(like).get("_parse") or like._earlier
+            parsed = vars(like).get("_parse")
+            self._earlier = _Earlier(parsed, like._matches) if parsed else like._earlier
 
     @cached_property
     def _parse(self) -> Parse | None:
-        earlier, self._earlier = self._earlier, None
-        return parse(self.text, self.language.grammar, earlier) if self.language.grammar else None
+        language, text = self.language, self.text
+        if not language.grammar:
+            return None
+        if language.unread:
+            text = re.sub(language.unread, lambda found: blanked(found[0]), text)
+        return parse(text, language.grammar, self._earlier and self._earlier.parse)
 
     @property
     def root(self) -> Node | None:
         """None where there is no grammar, or the text is beyond its limits."""
         return self._parse and self._parse.tree.root_node
 
-    def text_of(self, node: Node) -> str:
-        return self.text[node.start_byte : node.end_byte]
+    def text_of(self, match: Match, capture: str) -> str:
+        return self.text[slice(*match.span(capture))] if capture in match.captures else ""
 
     def edited(self, start: int, end: int, text: str) -> "Reading":
         return Reading(f"{self.text[:start]}{text}{self.text[end:]}", self.language, like=self)
 
-    def has_query(self, name: str) -> bool:
-        return self._query(name) is not None
+    def matches(self, names: str = OUTLINE) -> list[Match]:
+        """Of the patterns in these query files. In the text's order, the outer ones first."""
+        if names not in self._matches:
+            query = self._parse and query_for(self.language, names)
+            found = self._find(query, names) if query else []
+            self._matches[names] = sorted(found, key=lambda it: (it.start, -it.end, it.pattern))
+        return self._matches[names]
 
-    def captures(self, name: str, start: int = 0, end: int | None = None) -> dict[str, list[Node]]:
-        """What the patterns of `name`.scm capture where they touch a range, in the text's order."""
-        if not (query := self._query(name)) or not (root := self.root):
-            return {}
-        found = self._cursor(query, start, end).captures(root)
-        return {key: sorted(nodes, key=attrgetter("start_byte")) for key, nodes in found.items()}
-
-    def matches(self, name: str, start: int = 0, end: int | None = None) -> list[Match]:
-        """The same, with the captures of each match kept together."""
-        if not (query := self._query(name)) or not (root := self.root):
-            return []
-        found = self._cursor(query, start, end).matches(root)
-        return [Match(nodes, query.pattern_settings(index), index) for index, nodes in found]
-
-    @property
-    def has_errors(self) -> bool:
-        return bool(self.root and self.root.has_error)
+    def capturing(self, *captures: str) -> list[Match]:
+        """The outline's matches that have any of these captures."""
+        wanted = set(captures)
+        return [match for match in self.matches() if not wanted.isdisjoint(match.captures)]
 
     @cached_property
-    def errors(self) -> list[tuple[int, int]]:
+    def errors(self) -> list[Span]:
         """The outermost spans that the grammar could not read, and where it missed a token."""
-        found, pending = [], [self.root] if self.root and self.has_errors else []
+        found, pending = [], [self.root] if self.root and self.root.has_error else []
         while pending:
             node = pending.pop()
             inner = [] if node.is_error else [it for it in node.children if it.has_error]
@@ -81,22 +98,40 @@ class Reading:
                 found.append(node.byte_range)
         return sorted(found)
 
-    @cached_property
+    @property
     def mended(self) -> "Reading":
-        """With the first broken line blanked, if that leaves less unread. Offsets stay the same."""
-        if not self.errors:
-            return self
-        start = self.text.rfind("\n", 0, self.errors[0][0]) + 1
-        length = len(self.text[start:].partition("\n")[0])
-        return min(self, self.edited(start, start + length, " " * length), key=_unread)
+        """With a broken line blanked, if that leaves less unread. Offsets stay the same."""
+        return self._mended or self
 
-    def _query(self, name: str) -> Query | None:
-        return query_for(self.language, name)
+    @cached_property
+    def _mended(self) -> "Reading | None":  # never itself, which would make a cycle
+        edges = [at for start, end in self.errors[:1] for at in (start, max(end - 1, 0))]
+        lines = {self.text.rfind("\n", 0, at) + 1 for at in edges}
+        best = clearest(self, *map(self._without_line, sorted(lines)))
+        return None if best is self else best
 
-    def _cursor(self, query: Query, start: int, end: int | None) -> QueryCursor:
+    def _without_line(self, start: int) -> "Reading":
+        line = self.text[start:].partition("\n")[0]
+        return self.edited(start, start + len(line), blanked(line))
+
+    def _find(self, query: Query, names: str) -> list[Match]:
+        assert self._parse
+        data, tree, (start, end) = self._parse
+        kept: list[Match] = []
+        if self._earlier and names in self._earlier.matches:
+            growth = len(data) - len(self._earlier.parse.data)
+            for old in self._earlier.matches[names]:
+                if old.end < start:
+                    kept.append(old)
+                elif old.start + growth > end:
+                    kept.append(Match(old.start + growth, old.end + growth, *old[2:]))
+        else:
+            start, end = 0, len(data)
         cursor = QueryCursor(query)
-        cursor.set_byte_range(start, len(self.text) + 1 if end is None else end)
-        return cursor
+        cursor.set_byte_range(max(start - 1, 0), end + 1)
+        settings = _settings_of(query)
+        found = (_match(at, it, settings[at]) for at, it in cursor.matches(tree.root_node) if it)
+        return kept + [it for it in found if it.end >= start and it.start <= end]
 
 
 def fact(work_out: Callable[[Reading], T]) -> Callable[[Reading], T]:
@@ -106,10 +141,38 @@ def fact(work_out: Callable[[Reading], T]) -> Callable[[Reading], T]:
     def remembered(reading: Reading) -> T:
         if work_out not in reading._facts:
             reading._facts[work_out] = work_out(reading)
-        return reading._facts[work_out]
+        found: T = reading._facts[work_out]
+        return found
 
     return remembered
 
 
-def _unread(reading: Reading) -> int:
-    return sum(end - start + 1 for start, end in reading.errors)
+def blanked(text: str) -> str:
+    """Spaces of the same length, with the same line breaks."""
+    return "\n".join([" " * len(line) for line in text.split("\n")])
+
+
+def clearest(*readings: Reading) -> Reading:
+    """The first of those that leave least unread."""
+
+    def unread(reading: Reading) -> float:
+        return sum(end - start + 1 for start, end in reading.errors) if reading.root else math.inf
+
+    return min(readings, key=unread)
+
+
+@cache
+def _settings_of(query: Query) -> list[Settings]:
+    return [query.pattern_settings(pattern) for pattern in range(query.pattern_count)]
+
+
+def _match(pattern: int, captures: dict[str, list[Node]], settings: Settings) -> Match:
+    if len(captures) == 1:  # as most are, and this is where the time goes
+        ((name, nodes),) = captures.items()
+        start, end = nodes[0].byte_range
+        return Match(start, end, pattern, {name: (0, end - start)}, settings)
+    spans = {name: nodes[0].byte_range for name, nodes in captures.items()}
+    starts, ends = zip(*spans.values(), strict=True)
+    first = min(starts)
+    relative = {name: (start - first, end - first) for name, (start, end) in spans.items()}
+    return Match(first, max(ends), pattern, relative, settings)

@@ -2,8 +2,9 @@
 
 import pytest
 
-from rest_lsp.auto_import.script import Script
 from rest_lsp.auto_import.unbound import unbound_names
+from rest_lsp.languages import language_for
+from rest_lsp.syntax.reading import Reading
 
 PYTHON_USES = [
     "x = cents(1)",
@@ -98,9 +99,9 @@ SCRIPT_OTHERS = [
 @pytest.mark.parametrize(
     ("family", "text", "needed"),
     [("python", text, text in PYTHON_USES) for text in PYTHON_USES + PYTHON_OTHERS]
-    + [("typescript", text, text in SCRIPT_USES) for text in SCRIPT_USES + SCRIPT_OTHERS],
+    + [("tsx", text, text in SCRIPT_USES) for text in SCRIPT_USES + SCRIPT_OTHERS],
 )
 def test_a_mention(family, text, needed):
-    uses = unbound_names(Script(text, family)).get("cents", [])
+    uses = unbound_names(Reading(text, language_for(None, family))).get("cents", [])
     assert bool(uses) == needed
     assert all(text.startswith("cents", offset) for offset in uses)

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import pytest
 
-from rest_lsp.context.files import family_of_path
 from rest_lsp.context.source import Source
+from rest_lsp.languages import language_for
 
 
 @dataclass
@@ -198,7 +198,7 @@ def written(project, sample, statement, **options):
 
 @each_language
 def test_definitions(sample):
-    found = Source(sample.path, sample.library, family_of_path(sample.path)).definitions
+    found = Source(sample.path, sample.library, language_for(sample.path)).definitions
     assert [f"{d.owner}.{d.name}".lstrip(".") for d in found] == sample.defines.split()
 
 

@@ -14,9 +14,9 @@ import pytest
 from rest_lsp.auto_import.script import Script
 from rest_lsp.auto_import.unbound import unbound_names
 from rest_lsp.context.catalog import Outline
-from rest_lsp.context.files import Files
-from rest_lsp.context.imports import default_exports
+from rest_lsp.context.files import Files, Overlay
 from rest_lsp.context.source import Source
+from rest_lsp.languages import language_for
 
 TEXTS = int(os.environ.get("REST_LSP_FUZZ_TEXTS", "100"))
 FAMILIES = ["python", "typescript"] * 3 + ["cpp", "go", "rust", "java", "csharp", "sql", "ruby"]
@@ -30,17 +30,17 @@ PIECES = [
 
 
 def read(text, family):
-    source = Source("a", text, family)
+    language = language_for(None, family)
+    source = Source("a", text, language)
     Outline.of(source)
-    default_exports(source.code)
     for definition in source.definitions[:3]:
         source.signature(definition.line)
     if family in ("python", "typescript"):
-        script = Script(text, family)
-        unbound_names(script)
+        script = Script(source.reading)
+        unbound_names(source.reading)
         assert script.top <= len(text)
     files = Files(None)
-    files.overlay({"a": (text, family)})
+    files.overlay({"a": Overlay(text, language)})
     files.surroundings("a", None, text, text[:600], max(0, len(text) - 2000)).receiver_members()
 
 

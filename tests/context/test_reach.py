@@ -2,10 +2,10 @@
 
 import pytest
 
-from rest_lsp.context.files import family_of_path
 from rest_lsp.context.ranking import guess_names
 from rest_lsp.context.similar import find_similar
 from rest_lsp.context.source import Source
+from rest_lsp.languages import language_for
 
 GO = {
     "store/paths.go": "package store\n\nfunc cleanKey(key string) string {\n\treturn key\n}\n",
@@ -78,7 +78,7 @@ def test_an_import_proves_that_a_name_can_be_used(project):
     ],
 )
 def test_a_line_inside_a_long_string_is_not_code(path, text):
-    source = Source(path, text, family_of_path(path))
+    source = Source(path, text, language_for(path))
     assert "ghost" not in source.code
     [real] = [definition for definition in source.definitions if definition.name == "real"]
     assert "real" in text.split("\n")[real.line]

@@ -5,12 +5,13 @@ import tracemalloc
 
 import pytest
 
-from rest_lsp.context import reach, syntax
+from rest_lsp.context import reach
 from rest_lsp.context.buffer import Buffer
 from rest_lsp.context.catalog import Catalog, Outline
 from rest_lsp.context.ranking import word_stems
 from rest_lsp.context.repository import RepositoryContext
 from rest_lsp.context.source import Source
+from rest_lsp.languages import language_for
 from rest_lsp.models.layout import Layout
 
 SHOP = {
@@ -173,7 +174,11 @@ def test_a_catalog_that_was_edited_equals_one_built_afresh():
     for _ in range(300):
         path, (a, b, c) = f"m{rng.randrange(8)}.py", rng.choices(range(12), k=3)
         text = f"class Kind{a}:\n    def act{b}(self): word{c}\n    def act{c}(self): ...\n"
-        files[path] = None if rng.random() < 0.3 else Outline.of(Source(path, text, "python"))
+        files[path] = (
+            None
+            if rng.random() < 0.3
+            else Outline.of(Source(path, text, language_for(None, "python")))
+        )
         edited.put(path, files[path])
         fresh = Catalog()
         for known, entry in files.items():
@@ -195,7 +200,7 @@ def test_memory_stays_flat_over_edits(project):
             repository.select(f"new{i}.py", "made_‸", open_buffers=[other])
         # Caches of a fixed size take longer than this test to fill.
         repository.context._count_tokens.cache_clear()
-        for cached in (word_stems, syntax._classify, reach._is_test):
+        for cached in (word_stems, reach._is_test):
             cached.cache_clear()
         repository.selections.clear()
         gc.collect()

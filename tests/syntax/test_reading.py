@@ -20,17 +20,17 @@ def test_a_language_with_no_grammar_has_no_tree_and_no_errors():
 
 def test_the_file_name_picks_the_dialect_and_the_editor_picks_the_language():
     element = "const a = <p>b</p>;\n"
-    assert not Reading(element, language_for("a.tsx", "typescript")).has_errors
-    assert not Reading(element, language_for(None, "typescriptreact")).has_errors
-    assert Reading(element, language_for("a.ts", "typescript")).has_errors
+    assert not Reading(element, language_for("a.tsx", "typescript")).errors
+    assert not Reading(element, language_for(None, "typescriptreact")).errors
+    assert Reading(element, language_for("a.ts", "typescript")).errors
     assert language_for("a.txt", "python") == PYTHON
 
 
 def test_offsets_count_code_points():
     reading = Reading('s = "😀é"\ngröße = 名前\n', PYTHON)
     names = reading.root.children[1].children[0].named_children
-    assert [reading.text_of(name) for name in names] == ["größe", "名前"]
-    assert not reading.has_errors
+    assert [reading.text[slice(*name.byte_range)] for name in names] == ["größe", "名前"]
+    assert not reading.errors
 
 
 def test_an_edit_gives_the_tree_of_a_fresh_reading_and_leaves_the_old_one():
@@ -39,12 +39,6 @@ def test_an_edit_gives_the_tree_of_a_fresh_reading_and_leaves_the_old_one():
     new = old.edited(7, 7, ", é=(\n2)")
     assert str(new.root) == str(Reading(new.text, PYTHON).root) != before == str(old.root)
     assert new.root.children[1].start_point == (4, 0)
-
-
-def test_a_half_typed_line_is_blanked_in_place():
-    reading = Reading("a = 1\nb = f(2,\ndef g():\n    pass\n", PYTHON)
-    assert reading.has_errors
-    assert reading.mended.text == "a = 1\n        \ndef g():\n    pass\n"
 
 
 def test_a_fact_is_worked_out_once_for_each_version():

@@ -12,13 +12,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
+from rest_lsp.bench.support.import_lines import IMPORT
 from rest_lsp.bench.support.name_cases import STANDARD_NAMES, code_words
 from rest_lsp.completion.cursor import indentation
-from rest_lsp.context.syntax import IMPORT, family_of
 from rest_lsp.errors import UserError
 from rest_lsp.indexing.reading import read_source
 from rest_lsp.indexing.selection import FileSelector
-from rest_lsp.languages import language_of
+from rest_lsp.languages import family_of, language_of
 
 _LINES = 4  # of one addition; a longer block gives several
 _LONGEST_LINE = 160

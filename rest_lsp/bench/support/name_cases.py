@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pygments.lexers import find_lexer_class_for_filename
 from pygments.token import Comment, Keyword, Name, String, Text
 
-from rest_lsp.context.syntax import IMPORT
+from rest_lsp.bench.support.import_lines import IMPORT
 from rest_lsp.languages import language_of
 
 _DEFINING = {"def", "class", "function", "func", "fn"}

@@ -1,0 +1,1 @@
+(function_call name: (identifier) @_name (#eq? @_name "require")) @statement

@@ -1,0 +1,1 @@
+(call !receiver method: (identifier) @_name (#any-of? @_name "require" "require_relative")) @statement

@@ -1,0 +1,2 @@
+(comment) @comment
+[(string) (heredoc_body)] @string

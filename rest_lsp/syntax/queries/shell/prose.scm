@@ -1,0 +1,2 @@
+(comment) @comment
+[(string) (raw_string) (heredoc_body)] @string

@@ -1,0 +1,2 @@
+[(comment) (hash_bang_line)] @comment
+[(string) (template_string) (regex)] @string
