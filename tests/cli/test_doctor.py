@@ -32,7 +32,8 @@ def test_a_refused_automatic_model_and_an_index_without_weights(hub, tmp_path):
 
     rest_lsp("models", "pull", env={"REST_LSP_DEVICE": "cpu"})
     model = findings(root)["model"]
-    assert model.startswith(f"ok {SERVED} is on disk") and "cannot see below the cursor" in model
+    assert model.startswith("note The hub will not serve") and f"ok {SERVED} is on disk" in model
+    assert "cannot see below the cursor" in model
 
 
 def test_a_model_that_cannot_be_had(hub, tmp_path):
