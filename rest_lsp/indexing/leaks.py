@@ -14,7 +14,7 @@ _PASSWORD = re.compile(r"(?<![\\\w])(?!0[bx])[\w!@#$%^&*?+~-]{8,}", re.ASCII)
 # What people choose: a word and a number, or both with a symbol that names never hold.
 _CHOSEN = re.compile(
     r"[A-Z][A-Za-z]{3,}[!@#$%&*_-]?(?!128|256|384|512|1024|2048|4096)\d{3,}[!@#$%&*?]*"
-    r"|(?=.*[A-Z])(?=.*[a-z])(?=.*\d)[A-Za-z\d]+(?:[!@#$&^]+[A-Za-z\d]*)+"
+    r"|(?=.*[A-Z])(?=.*[a-z])(?=.*\d)[A-Za-z\d]+[!@#$&^][A-Za-z\d!@#$&^]*"
 )
 _JUMBLED = re.compile(r"[a-z][A-Z](?![a-z]{2})|\d[A-Za-z]|[A-Za-z]\d")
 

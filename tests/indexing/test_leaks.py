@@ -102,3 +102,8 @@ def test_a_random_literal_that_the_file_has_is_offered_again():
 def test_an_ordinary_literal_is_offered_and_explained(text):
     assert accepted("python", 'name = "%s"\n', text) == f'{text}"'
     assert safe_to_share(text) == text
+
+
+def test_a_long_run_of_signs_is_judged_without_backtracking():
+    banner = "Step1" + "#" * 60 + "*"
+    assert len(safe_to_share(banner)) == len(banner)
