@@ -99,11 +99,13 @@ def environment_source(
     if recipe.licenses:
         raise UserError("Installed files declare no licence. Build without --license.")
     projects, excluded = [_existing(path) for path in projects], exclusions(exclude)
-    if bare := next((it for it in projects if not package_folders(it)), None):
-        raise UserError(
-            f"{bare} has no .venv, venv, env or node_modules. Name the environment's folder."
-        )
-    folders = [folder for project in projects for folder in package_folders(project)]
+    folders: list[Path] = []
+    for project in projects:
+        if not (found := package_folders(project)):
+            raise UserError(
+                f"{project} has no .venv, venv, env or node_modules. Name the environment's folder."
+            )
+        folders += found
     files = [
         file
         for folder in folders

@@ -38,8 +38,9 @@ def parse(text: str, grammar: str, earlier: Parse | None = None) -> Parse | None
         return b"" if parsing and is_spent() else data[offset : offset + _CHUNK]
 
     parsing = True  # afterwards, the tree reads its nodes' text through the same function
+    head, tail = shared_ends(earlier.data, data) if earlier else (0, 0)
     # The binding refuses None for the old tree.
-    reused: dict[str, Any] = {"old_tree": _edited(earlier, data)} if earlier else {}
+    reused: dict[str, Any] = {"old_tree": _edited(earlier, data, head, tail)} if earlier else {}
     try:
         tree = Parser(grammar_named(grammar)).parse(read, progress_callback=is_spent, **reused)
     except ValueError:  # it was stopped
@@ -49,7 +50,6 @@ def parse(text: str, grammar: str, earlier: Parse | None = None) -> Parse | None
         return None
     start, end = 0, len(data)
     if earlier:
-        head, tail = shared_ends(earlier.data, data)
         ranges = reused["old_tree"].changed_ranges(tree)
         start = min([head, *(it.start_byte for it in ranges)])
         end = max([len(data) - tail, *(it.end_byte for it in ranges)])
@@ -77,9 +77,8 @@ def _stand_in(found: re.Match[str]) -> str:
     return " " if character.isspace() or character == "\ufeff" else "?"
 
 
-def _edited(earlier: Parse, data: bytes) -> Tree:
+def _edited(earlier: Parse, data: bytes, head: int, tail: int) -> Tree:
     old = earlier.data
-    head, tail = shared_ends(old, data)
     ends = [(old, head), (old, len(old) - tail), (data, len(data) - tail)]
     points = [(it.count(b"\n", 0, at), at - it.rfind(b"\n", 0, at) - 1) for it, at in ends]
     tree = earlier.tree.copy()

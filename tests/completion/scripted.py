@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 from lsprotocol import types
 
+from rest_lsp.bench.support.steps import finish
 from rest_lsp.completion import Request, Suggestion, prompt
 from rest_lsp.completion.completer import Completer
 from rest_lsp.completion.healing import Healer
@@ -203,14 +204,6 @@ class Session:
             self.before = text[: suggestion.start] + suggestion.text
             self.after = text[suggestion.end :]
         return self.text
-
-
-def finish(generator):
-    try:
-        while True:
-            next(generator)
-    except StopIteration as stop:
-        return stop.value
 
 
 def check(marked, *, model_says, result, layouts=LAYOUTS, **options):
