@@ -22,6 +22,7 @@ class Language:
     grammar: str = ""  # "x" is `tree_sitter_x.language()`, and "x.y" is `tree_sitter_x.y()`
     queries: str = ""  # its folders in syntax/queries
     unread: str = ""  # a pattern for text that the grammar must not see
+    islands: str = ""  # a pattern whose named groups are the only code, as in a template
     hides_unexported: bool = False  # in a file that exports anything
 
     @property
@@ -30,10 +31,16 @@ class Language:
 
 
 _EXPORT_MACRO = r"\b(?<!#define )[A-Z][A-Z\d_]{0,40}_(?:API|EXPORTS?|PUBLIC) (?=\w)"
-_OUTSIDE_SCRIPTS = r"(?s)(?:\A|</script>).*?(?:<script\b[^>]{0,200}>|\Z)"
+_MARKUP = (
+    r"(?s)<script\b[^>]{0,200}>(?P<script>.*?)(?:</script>|\Z)|<style\b.*?(?:</style>|\Z)"
+    r"|<!--.*?(?:-->|\Z)|</?(?P<component>[A-Z]\w*+)(?=.)"
+)
+_VUE = _MARKUP + r'|\{\{(?P<shown>(?:[^}]|\}(?!\}))++)|\s(?:[:@#]|v-)[\w.:-]*+="(?P<bound>[^"]++)'
+_SVELTE = _MARKUP + r"|\{(?:[#@]\w++|:else if|(?![/:]))(?P<shown>(?:[^{}]|\{[^{}]*+\})++)"
 _CPP: dict[str, Any] = {"grammar": "cpp", "queries": "c cpp", "unread": _EXPORT_MACRO}
 _TS: dict[str, Any] = {"queries": "typescript", "hides_unexported": True}
 _TS |= {"grammar": "typescript.language_typescript"}
+_TEMPLATE: dict[str, Any] = _TS | {"kin": "typescript", "queries": "typescript template"}
 _TSX: dict[str, Any] = _TS | {"grammar": "typescript.language_tsx", "queries": "typescript tsx"}
 
 # A dialect with its own grammar has a second record, after its language's.
@@ -91,7 +98,7 @@ LANGUAGES = (
     ),
     Language("solidity", "//", "sol"),
     Language("sql", "--", "sql", grammar="sql", queries="sql"),
-    Language("svelte", "//", "svelte", kin="typescript", unread=_OUTSIDE_SCRIPTS, **_TS),
+    Language("svelte", "//", "svelte", islands=_SVELTE, **_TEMPLATE),
     Language("swift", "//", "swift"),
     Language("terraform", "#", "tf hcl", "hcl"),
     Language("toml", "#", "toml"),
@@ -99,7 +106,7 @@ LANGUAGES = (
     Language("typescript", "//", "tsx", "typescriptreact tsx", **_TSX),
     Language("verilog", "//", "v sv", "systemverilog"),
     Language("vim", '"', "vim", "vim-script viml"),
-    Language("vue", "//", "vue", kin="typescript", unread=_OUTSIDE_SCRIPTS, **_TS),
+    Language("vue", "//", "vue", islands=_VUE, **_TEMPLATE),
     Language("xml", "<!--", "xml"),
     Language("yaml", "#", "yaml yml"),
     Language("zig", "//", "zig"),

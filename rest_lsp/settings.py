@@ -69,6 +69,9 @@ class Settings:
     time_budget_ms: int = _setting(
         1500, "Then return the whole lines ready so far; 0 is no limit.", most=600_000
     )
+    python_environment: str = _setting(
+        "", "The environment whose packages are read, or its interpreter. Empty finds it."
+    )
     guidance: bool = _setting(True, "Let the project's names and code vote on each token.")
     min_confidence: float = _setting(
         0.1, "Raise it for fewer, surer suggestions; 0 shows all.", most=1

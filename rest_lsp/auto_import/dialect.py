@@ -1,58 +1,61 @@
 """What importing needs to know of a language."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from rest_lsp.auto_import.script import Script
+from rest_lsp.auto_import.unbound import Unbound
 from rest_lsp.context.buffer import TextEdit
-from rest_lsp.context.reach import Reach
 from rest_lsp.context.source import Source
+from rest_lsp.context.view import ProjectView
+from rest_lsp.modules.base import Modules, Origin
 from rest_lsp.syntax.definitions import Definition
 from rest_lsp.syntax.imports import Statement
 
 
-class Origin(NamedTuple):
-    """One way to get a name."""
-
-    file: str  # the project's file that is imported, or "" for a module that is not ours
-    module: str  # how any file would spell it, or "" if that depends on where the file is
-    name: str  # what the module calls it: also "default", or WHOLE
-
-
 class Import(NamedTuple):
-    name: str
+    unbound: Unbound
     origin: Origin
-    home: Definition | None  # if the project defines it
-    example: Source  # the nearest file that imports it, or else its home
+    example: Source | None  # the nearest file that imports it, or else its home
+
+    @property
+    def name(self) -> str:
+        return self.unbound.name
 
 
 class Dialect(ABC):
-    """For one file of a project. It is used under the lock of the project's context."""
+    """For one file of a project."""
 
-    def __init__(self, script: Script, reach: Reach, has_file: Callable[[str], bool]) -> None:
-        self.script, self.reach, self.has_file = script, reach, has_file
-        self.path = reach.source.path
+    modules: Modules
 
-    @abstractmethod
-    def imported_by(self, source: Source, use: str) -> Origin | None:
-        """Where a file gets a name from. `use` is the name with the members that follow it."""
+    def __init__(self, script: Script, project: ProjectView) -> None:
+        self.script, self.project, self.path = script, project, project.path
 
     @abstractmethod
-    def exported(self, definition: Definition, *, is_imported: bool) -> Origin | None:
-        """None for a definition that is not meant for other files."""
+    def imported_by(self, source: Source, unbound: Unbound) -> Origin | None:
+        """Where another file gets the name from."""
 
     @abstractmethod
-    def leads_to(self, origin: Origin, home: Definition) -> bool:
-        """Whether an import gets this definition, and not a library's namesake."""
+    def exported(self, definition: Definition) -> Iterator[Origin]:
+        """The ways to a definition that is meant for other files."""
 
     @abstractmethod
-    def can_import(self, origin: Origin, home: Definition | None) -> bool: ...
+    def installed(self, unbound: Unbound) -> Iterator[Origin]:
+        """Modules of that name, and those of the standard library or a dependency that give it."""
+
+    @abstractmethod
+    def suits(self, origin: Origin, unbound: Unbound) -> bool:
+        """Whether this file could mean it, and use it as it does."""
+
+    @abstractmethod
+    def can_import(self, origin: Origin, unbound: Unbound) -> bool:
+        """Whether the program would still run."""
 
     @abstractmethod
     def statement(self, wanted: Import) -> str:
         """One of its own, in the file's style."""
 
     @abstractmethod
-    def edit(self, wanted: Import, block: list[Statement]) -> TextEdit:
-        """Adds it to these statements, or among them."""
+    def edit(self, wanted: Import, above: list[Statement]) -> TextEdit | None:
+        """`above` are the imports before its first use, at any depth."""

@@ -1,68 +1,63 @@
-"""Where a name comes from: by its definition, and by how the project's other files import it."""
+"""Where a name comes from: by how the project imports it, by its definition, or by a library."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from posixpath import commonpath
 
-from rest_lsp.auto_import.dialect import Dialect, Import, Origin
-from rest_lsp.context.packages import is_library
+from rest_lsp.auto_import.dialect import Dialect, Import
+from rest_lsp.auto_import.unbound import Unbound
+from rest_lsp.context.reach import is_test
 from rest_lsp.context.source import Source
+from rest_lsp.modules.base import Origin
+from rest_lsp.syntax.imports import WHOLE
 
 _MOST_EXAMPLES = 24  # of the files that hold a name, the nearest
+# Votes, where the nearest file that imports the name has one.
+_DEFINED, _INSTALLED = 0.3, 0.1
+_FURTHER = 0.4  # for each folder less that is shared
+_IN_USE = 6  # times as many for a module that the file imports from already
+_CLEAR = 0.8  # the share that settles a tie
 
 
-def find_import(dialect: Dialect, use: str) -> Import | None:
-    """None unless everything agrees on what the name means."""
-    reach, name = dialect.reach, use.partition(".")[0]
-    defined = [
-        definition
-        for path, definition in reach.catalog.definitions.get(name, {}).items()
-        if not (definition.owner or definition.private or is_library(path) or path == dialect.path)
-        if reach.sees(path)
-    ]
-    if len(defined) > _MOST_EXAMPLES:
-        return None
-    examples = _examples(dialect, use)
-    homes = {
-        definition: origin
-        for definition in defined
-        if (origin := dialect.exported(definition, is_imported=bool(examples)))
-    }
-    if len(homes) > 1:
-        return None
-    home = next(iter(homes), None)
-    agree = [dialect.leads_to(origin, home) for origin, _ in examples] if home else []
-    if home and home.kind == "value" and agree and not any(agree):
-        home, homes = None, {}  # its module's own variable, named like something that is imported
-    if not all(agree) if home else len({origin for origin, _ in examples}) > 1:
-        return None
-
-    # Of several ways to one definition: one that the file takes already, or that its neighbours do.
-    votes: Counter[Origin] = Counter(dict.fromkeys(homes.values(), 0))
+def find_import(dialect: Dialect, unbound: Unbound) -> Import | None:
+    """None unless one meaning of the name is far likelier than the others."""
+    project, examples = dialect.project, _examples(dialect, unbound)
+    votes: Counter[Origin] = Counter()
     for origin, source in examples:
-        votes[origin] += 8 ** _nearness(source.path, dialect.path)
-    taken = {
-        it[:2]
-        for bound in reach.source.links.bound
-        if (it := dialect.imported_by(reach.source, bound))
-    }
-    for origin in sorted(votes, key=lambda it: (it[:2] not in taken, -votes[it])):
-        if origin.file != dialect.path and dialect.can_import(origin, home):
-            example = examples[0][1] if examples else reach.load(origin.file)
-            return Import(name, origin, home, example or reach.source)
+        further = _nearness(examples[0][1].path, project.path) - _nearness(
+            source.path, project.path
+        )
+        votes[origin] += _FURTHER**further  # type: ignore[assignment]
+    for definition in project.definitions(unbound.name, _MOST_EXAMPLES):
+        votes.update(dict.fromkeys(dialect.exported(definition), _DEFINED))
+    votes.update(dict.fromkeys(dialect.installed(unbound), _INSTALLED))
+
+    links = dialect.script.links.bound.values()
+    in_use = {_module(dialect.modules.origin(it, project.path)) for it in links if it.name != WHOLE}
+    ways: defaultdict[Origin, dict[Origin, float]] = defaultdict(dict)  # by where they lead
+    for origin, count in votes.items():
+        home = dialect.modules.home(origin)
+        is_seen = is_test(project.path) or not is_test(origin.file)  # only tests use tests
+        is_other = home and project.path not in (origin.file, home.file)
+        if home and is_seen and is_other and dialect.suits(origin, unbound):
+            ways[home][origin] = count * (_IN_USE if _module(origin) in in_use else 1)
+    totals = {home: sum(origins.values()) for home, origins in ways.items()}
+    for home in (it for it in totals if totals[it] >= _CLEAR * sum(totals.values())):
+        for origin in sorted(ways[home], key=lambda it: -ways[home][it]):
+            if dialect.can_import(origin, unbound):
+                example = next((source for it, source in examples if it == origin), None)
+                return Import(unbound, origin, example or project.source(origin.file))
     return None
 
 
-def _examples(dialect: Dialect, use: str) -> list[tuple[Origin, Source]]:
-    reach, here = dialect.reach, dialect.path
-    paths = [
-        path
-        for path in reach.catalog.paths_with(use.partition(".")[0])
-        if path != here and not is_library(path)
-    ]
-    paths.sort(key=lambda path: (-_nearness(path, here), path))
-    sources = filter(None, map(reach.load, paths[:_MOST_EXAMPLES]))
-    found = [(origin, it) for it in sources if (origin := dialect.imported_by(it, use))]
-    return [(origin, it) for origin, it in found if not origin.file or reach.sees(origin.file)]
+def _examples(dialect: Dialect, unbound: Unbound) -> list[tuple[Origin, Source]]:
+    project = dialect.project
+    paths = sorted(project.holders(unbound.name), key=lambda it: -_nearness(it, project.path))
+    sources = filter(None, map(project.source, paths[:_MOST_EXAMPLES]))
+    return [(origin, it) for it in sources if (origin := dialect.imported_by(it, unbound))]
+
+
+def _module(origin: Origin) -> str:
+    return origin.file or origin.module
 
 
 def _nearness(path: str, other: str) -> int:

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple, TypeVar
 
 from rest_lsp.auto_import.script import Script
 from rest_lsp.context.buffer import TextEdit
+from rest_lsp.context.source import Source
 from rest_lsp.syntax.imports import Statement
-from rest_lsp.syntax.reading import Reading
 
 Item = TypeVar("Item")
 Order = Callable[[Item], Any]
@@ -28,7 +28,7 @@ _NAME_ORDERS: dict[str, list[Order[str]]] = {
 }
 
 
-class Layout(NamedTuple):
+class Arrangement(NamedTuple):
     """How a language's imports are arranged."""
 
     section: Callable[[str], int]  # of a module
@@ -71,26 +71,35 @@ def with_name(script: Script, statement: Statement, names: range, new: str) -> T
 
 
 def with_statement(
-    script: Script, block: Sequence[Statement], new: Statement, layout: Layout, example: Reading
+    script: Script,
+    block: Sequence[Statement],
+    new: Statement,
+    layout: Arrangement,
+    example: Source | None,
+    set_up: int = 0,
 ) -> TextEdit:
-    """`example` is another file of the project, which is followed where this one shows no habit."""
-    if not block:
-        return _first(script, new.text)
+    """It goes below `set_up`. `example` is followed where this file shows no habit."""
+    if not (block := [it for it in block if it.start >= set_up]):
+        return (
+            _below(script, set_up, "\n" * layout.is_spaced + new.text)
+            if set_up
+            else _first(script, new.text)
+        )
     section, own = layout.section, layout.section(new.module)
     if alike := [it for it in block if section(it.module) == own]:
         if at := position(alike, new, layout.orders):
             return _below(script, alike[at - 1].end, new.text)
-        return _inserted(alike[0].start, f"{new.text}\n")
+        return _above(script, alike[0], new.text, "")
 
     def gaps(statements: Sequence[Statement]) -> list[bool]:
         pairs = pairwise(statements)
         return [a.end < b.start for a, b in pairs if section(a.module) != section(b.module)]
 
-    seen = gaps(block) or gaps(Script(example).statements)
+    seen = gaps(block) or gaps(Script(example.reading).statements if example else [])
     gap = "\n" * (seen[0] if seen else layout.is_spaced)
     if earlier := [it for it in block if section(it.module) < own]:
         return _below(script, earlier[-1].end, gap + new.text)
-    return _inserted(block[0].start, f"{new.text}\n{gap}")
+    return _above(script, block[0], new.text, gap)
 
 
 def _first(script: Script, text: str) -> TextEdit:
@@ -98,11 +107,23 @@ def _first(script: Script, text: str) -> TextEdit:
     blank = len(rest) - len(rest.lstrip("\n"))
     opens_block = script.code[script.top :].lstrip().startswith(("def ", "class ", "async ", "@"))
     wanted = 2 if script.family == "python" and opens_block else 1
+    wanted -= "require(" in rest.lstrip().partition("\n")[0]
     above = "\n" * bool(
         script.top
         and not script.text.startswith("#!", script.text.rfind("\n", 0, script.top - 1) + 1)
     )
     return _below(script, script.top, above + text + "\n" * max(0, wanted - blank))
+
+
+def _above(script: Script, statement: Statement, text: str, gap: str) -> TextEdit:
+    """And above its comments, which may be for a compiler."""
+    start = statement.start
+    while start > script.top:
+        previous = script.text.rfind("\n", 0, start - 1) + 1
+        if script.code[previous:start].strip() or not script.text[previous:start].strip():
+            break
+        start = previous
+    return _inserted(start, f"{text}\n{gap}")
 
 
 def _below(script: Script, offset: int, text: str) -> TextEdit:

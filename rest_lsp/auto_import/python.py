@@ -1,22 +1,40 @@
-"""Python's modules and import statements."""
+"""Python's import statements."""
 
 import heapq
 import re
 import sys
+from collections.abc import Iterator
 from functools import cached_property
 from posixpath import dirname
 from typing import NamedTuple
 
 from rest_lsp.auto_import import placing
-from rest_lsp.auto_import.dialect import Dialect, Import, Origin
+from rest_lsp.auto_import.dialect import Dialect, Import
+from rest_lsp.auto_import.script import Script
+from rest_lsp.auto_import.unbound import Unbound
 from rest_lsp.context.buffer import TextEdit
 from rest_lsp.context.source import Source
+from rest_lsp.context.view import ProjectView
+from rest_lsp.modules.base import Origin
+from rest_lsp.modules.installed import gives
+from rest_lsp.modules.manifests import python_dependencies
+from rest_lsp.modules.python import PythonModules, parts_of
 from rest_lsp.syntax.definitions import Definition
-from rest_lsp.syntax.imports import WHOLE, Statement
+from rest_lsp.syntax.imports import WHOLE, Links, Statement
+from rest_lsp.syntax.mentions import Mention
 
+# Those that names are commonly taken from. Of two with one name, the first is meant.
+_EVERYDAY = """collections collections.abc typing pathlib dataclasses functools itertools contextlib
+enum abc datetime io types decimal fractions copy textwrap operator uuid pprint tempfile difflib
+urllib.parse unittest unittest.mock argparse concurrent.futures importlib ipaddress fnmatch zoneinfo
+http queue subprocess time base64 heapq bisect weakref statistics shutil threading""".split()  # noqa: SIM905
+_MOST_DEPENDENCIES = 60
+_SET_UP = re.compile(
+    r"^[\w.]*(?:sys\.path\.|\.setup\(|patch\w*\(|\.use\(|environ[.\[])", re.MULTILINE
+)
+_ONLY_CHECKED = re.compile(r"^if (?:\w+\.)?TYPE_CHECKING:.*\n(?:\s*\n)*([ \t]+)", re.MULTILINE)
 _WIDTHS = (88, 100, 120)  # the first that holds nearly all of a file's lines is its limit
 _LIST = re.compile(r"from [\w.]++ import \(?([^()*;]*+)\)?")
-_ENDINGS = (".py", "/__init__.py", ".pyi", "/__init__.pyi")
 _ORDERS: list[placing.Order[Statement]] = [
     lambda it: (it.text.startswith("from"), _dots_first(it.module), it.text.lower()),
     lambda it: (it.text.startswith("from"), _dots_first(it.module), it.text),
@@ -30,51 +48,71 @@ class _Habit(NamedTuple):
 
 
 class Python(Dialect):
-    def imported_by(self, source: Source, use: str) -> Origin | None:
-        name = use.partition(".")[0]
-        if not (link := source.links.bound.get(name)):
+    modules: PythonModules
+
+    def __init__(self, script: Script, project: ProjectView) -> None:
+        super().__init__(script, project)
+        self.modules = PythonModules(project)
+
+    def imported_by(self, source: Source, unbound: Unbound) -> Origin | None:
+        if not (link := source.links.bound.get(unbound.name)):
             return None
-        module = link.module
-        if link.name == WHOLE and name in module.split("."):
+        if link.name == WHOLE and unbound.name in link.module.split("."):
             # `import a.b` binds `a`, and serves only what follows `a.b`.
-            modules = [
-                it.module
-                for it in source.links.bound.values()
-                if it.name == WHOLE and it.module.partition(".")[0] == name
-            ]
-            module = max(
-                modules, key=lambda it: (f"{use}.".startswith(f"{it}."), len(it)), default=""
+            whole = {it.module for it in source.links.bound.values() if it.name == WHOLE}
+            whole -= {it.partition(".")[0] for it in whole if "." in it}
+            serving = [it for it in whole if f"{unbound.written[0]}.".startswith(f"{it}.")]
+            link = link._replace(module=max(serving, key=len, default=""))
+        origin = self.modules.origin(link, source.path)
+        return origin if origin.file or origin.module[:1].isidentifier() else None
+
+    def exported(self, definition: Definition) -> Iterator[Origin]:
+        name, source = definition.name, self.project.source(definition.path)
+        is_own = name.startswith("_") or (definition.kind == "value" and name.islower())
+        if source and name not in source.links.bound and not is_own:
+            yield Origin(definition.path, self.modules.module_of(definition.path), name)
+
+    def installed(self, unbound: Unbound) -> Iterator[Origin]:
+        name, packages = unbound.name, self.project.packages
+        for file in self.project.files_named(name) if unbound.members else ():
+            package, _, module = self.modules.module_of(file).rpartition(".")
+            if holder := self.modules.file_of(package, self.path):
+                yield Origin(holder, package, module)
+            elif not package:
+                yield Origin(file, module, WHOLE)
+        if unbound.members and not self.modules.file_of(name, self.path):
+            parts = unbound.written[0].rstrip("(").split(".")
+            modules = (".".join(parts[:count]) for count in range(len(parts) - 1, 0, -1))
+            module = next(
+                (it for it in modules if it != "os.path" and packages.locate(it, None)), ""
             )
-            if not f"{use}.".startswith(f"{module}.") or (module == name and len(set(modules)) > 1):
-                return None
-        file = self._file_of(module, source.path)
-        if module.startswith("."):
-            return Origin(file, self._module_of(file), link.name) if file else None
-        return Origin(file, module, link.name)
+            if module and self._has_members(origin := Origin("", module, WHOLE), unbound):
+                yield origin
+                return
+            if module == name and gives(packages, name, name):  # as `datetime.now` needs
+                yield Origin("", name, name)
+                return
+        # A word in lower case that is only read is far likelier a variable that is still to come.
+        if unbound.is_called or not name.islower() or self._is_decorator(unbound):
+            own = [it.module for it in self.script.statements if it.text.startswith("from")]
+            found = next((it for it in [*own, *_EVERYDAY] if gives(packages, it, name)), None)
+            inner = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()
+            others = (it for top in self._dependencies for it in (top, f"{top}.{inner}"))
+            for module in [found] if found else (it for it in others if gives(packages, it, name)):
+                yield Origin("", module, name)
 
-    def exported(self, definition: Definition, *, is_imported: bool) -> Origin | None:
-        name, source = definition.name, self.reach.load(definition.path)
-        is_variable = definition.kind == "value" and name.islower()
-        if not source or name in source.links.bound:  # the fallback for an import
-            return None
-        if not is_imported and (is_variable or name.startswith("_")):
-            return None
-        return Origin(definition.path, self._module_of(definition.path), name)
+    def suits(self, origin: Origin, unbound: Unbound) -> bool:
+        home = self.modules.home(origin)
+        if home and home.name == WHOLE:
+            return not unbound.is_called and self._has_members(home, unbound)
+        # Nor `from time import time`, where `time.time` is written.
+        is_whole = unbound.members and origin.module == unbound.name and not unbound.is_called
+        return not (is_whole and self._has_members(origin._replace(name=WHOLE), unbound))
 
-    def leads_to(self, origin: Origin, home: Definition) -> bool:
-        return bool(origin.file) and origin.name == home.name
-
-    def can_import(self, origin: Origin, home: Definition | None) -> bool:
-        """Not if that would close a circle, which fails when the program starts."""
+    def can_import(self, origin: Origin, unbound: Unbound) -> bool:
         if not all(part.isidentifier() for part in self._spelling(origin).split(".") if part):
             return False
-        source = self.reach.load(origin.file) if origin.file else None
-        is_submodule = self._file_of(f"{origin.module}.{origin.name}", self.path)
-        if not source or is_submodule:
-            return is_submodule != self.path
-        text = source.reading.text
-        at_top = (it for it in source.imports if text[it.start - 1 : it.start] in "\n")
-        return all(self._file_of(it.module, source.path) != self.path for it in at_top)
+        return not self._closes_a_cycle(origin) or self._is_only_checked(unbound)
 
     def statement(self, wanted: Import) -> str:
         module = self._spelling(wanted.origin, wanted.example)
@@ -83,10 +121,16 @@ class Python(Dialect):
         is_renamed = wanted.name != module.partition(".")[0]
         return f"import {module}" + f" as {wanted.name}" * is_renamed
 
-    def edit(self, wanted: Import, block: list[Statement]) -> TextEdit:
+    def edit(self, wanted: Import, above: list[Statement]) -> TextEdit | None:
+        if self._closes_a_cycle(wanted.origin):
+            return self._for_the_checker(wanted)
+        block = [it for it in above if it.text[0].isalpha()]
+        return self._among(wanted, block, self._set_up(wanted))
+
+    def _among(self, wanted: Import, block: list[Statement], set_up: int) -> TextEdit:
         origin = wanted.origin
         for statement in block if origin.name != WHOLE and not self._has_one_a_line(wanted) else ():
-            file = self._file_of(statement.module, self.path)
+            file = self.modules.file_of(statement.module, self.path)
             is_same = file == origin.file if origin.file else statement.module == origin.module
             names = _LIST.fullmatch(statement.text) if is_same else None
             if names and (
@@ -97,8 +141,73 @@ class Python(Dialect):
                 return self._wrapped(statement, edit)
         text = self.statement(wanted)
         new = Statement(0, 0, text, text.split()[1])
-        layout = placing.Layout(self._section, _ORDERS, is_spaced=True)
-        return placing.with_statement(self.script, block, new, layout, wanted.example.reading)
+        layout = placing.Arrangement(self._section, _ORDERS, is_spaced=True)
+        return placing.with_statement(self.script, block, new, layout, wanted.example, set_up)
+
+    def _set_up(self, wanted: Import) -> int:
+        """The end of what prepares for imports, as a change to `sys.path` does. Or 0."""
+        found = [*_SET_UP.finditer(self.script.code, 0, wanted.unbound.uses[0].start)]
+        if (
+            not found
+            or self._section(wanted.origin.module) < 2
+            or not (root := self.script.reading.root)
+        ):
+            return 0
+        end = (root.first_child_for_byte(found[-1].start()) or root).end_byte
+        return self.script.text.find("\n", end) + 1 if end < wanted.unbound.uses[0].start else 0
+
+    def _for_the_checker(self, wanted: Import) -> TextEdit | None:
+        """Under `if TYPE_CHECKING:`, where it does not run."""
+        found = _ONLY_CHECKED.search(self.script.code)
+        if not found:
+            return None
+        return TextEdit(found.start(1), found.start(1), f"{found[1]}{self.statement(wanted)}\n")
+
+    def _closes_a_cycle(self, origin: Origin) -> bool:
+        home = self.modules.home(origin)
+        is_submodule = home and home.name == WHOLE and self.path.startswith(dirname(origin.file))
+        file = home.file if home and is_submodule else origin.file
+        return bool(file) and self.modules.runs(file, self.path)
+
+    def _is_only_checked(self, unbound: Unbound) -> bool:
+        is_lazy = "annotations" in self.script.links.bound
+
+        def is_annotation(use: Mention) -> bool:
+            node = use.node.parent
+            while node and node.type != "type":
+                node = node.parent
+            return bool(node) and (is_lazy or use.node.type != "identifier")
+
+        return all(map(is_annotation, unbound.uses))
+
+    def _has_members(self, module: Origin, unbound: Unbound) -> bool:
+        """True also where the module cannot be read."""
+        packages, depth = (
+            self.project.packages,
+            module.module.count(".") * module.module.startswith(unbound.name),
+        )
+        members = {
+            parts[depth + 1]
+            for it in unbound.written
+            if (parts := it.rstrip("(").split("."))[depth + 1 :]
+        } - {""}
+        if module.file:
+            return all(self.modules.provides(module.file, it) for it in members)
+        if not packages.locate(module.module, None):
+            return True
+        inner = (it for it in members if not packages.locate(f"{module.module}.{it}", None))
+        return all(gives(packages, module.module, it) for it in inner if not it.startswith("__"))
+
+    def _is_decorator(self, unbound: Unbound) -> bool:
+        return self.script.text.endswith("@", 0, unbound.uses[0].start)
+
+    @cached_property
+    def _dependencies(self) -> list[str]:
+        """The libraries that the project imports or requires."""
+        required = python_dependencies(self.project.root) if self.project.root else []
+        imported = [module for module, _ in self.project.imported_modules.most_common()]
+        tops = dict.fromkeys(it.partition(".")[0] for it in [*imported, *required])
+        return [it for it in tops if it and self._section(it) == 2][:_MOST_DEPENDENCIES]
 
     def _wrapped(self, statement: Statement, edit: TextEdit) -> TextEdit:
         """A line that grows too long gets a line for each name, as formatters write it."""
@@ -115,7 +224,7 @@ class Python(Dialect):
     def _has_one_a_line(self, wanted: Import) -> bool:
         """Whether a module is named again for each of its names, here or else in the example."""
         own = [it.text for it in self.script.statements]
-        for texts in (own, [it.text for it in wanted.example.imports]):
+        for texts in (own, [it.text for it in wanted.example.imports] if wanted.example else []):
             plain = [it for it in texts if it.startswith("from ") and " as " not in it]
             if any("," in it for it in plain):
                 return False
@@ -128,7 +237,7 @@ class Python(Dialect):
         top = module.partition(".")[0]
         if not top:
             return 4
-        if self._file_of(top, self.path) or self._file_of(module, self.path):
+        if self.modules.file_of(top, self.path) or self.modules.file_of(module, self.path):
             return 3
         if top in sys.stdlib_module_names:
             return 0 if top == "__future__" else 1
@@ -136,11 +245,12 @@ class Python(Dialect):
 
     def _spelling(self, origin: Origin, example: Source | None = None) -> str:
         """Relative within a package, if that is how the file, or else the example, imports."""
-        top = self._top_package(origin.file) if origin.file else None
-        if origin.name == WHOLE or top is None or top != self._top_package(self.path):
+        top = self.modules.top_package(origin.file) if origin.file else None
+        if origin.name == WHOLE or top is None or top != self.modules.top_package(self.path):
             return origin.module
         relative = _relative(origin.file, self.path)
-        habits = [self._habits(it, top) for it in (self.reach.source, example) if it]
+        habits = [self._habits(self.script.links, self.path, top)]
+        habits += [self._habits(example.links, example.path, top)] if example else []
         # Many projects write one dot and never two, so imports in the same direction count first.
         alike = [[it for it in own if it.goes_up == relative.startswith("..")] for own in habits]
         evidence = next(filter(None, [*alike, *habits]), [])
@@ -148,54 +258,14 @@ class Python(Dialect):
         # A workspace that is itself a package has no name for it.
         return relative if is_usual or not top else origin.module
 
-    def _habits(self, source: Source, package: str) -> list[_Habit]:
-        modules = {link.module for link in source.links.bound.values() if link.name != WHOLE}
+    def _habits(self, links: Links, path: str, package: str) -> list[_Habit]:
+        modules = {link.module for link in links.bound.values() if link.name != WHOLE}
         return [
-            _Habit(module.startswith("."), _relative(file, source.path).startswith(".."))
+            _Habit(module.startswith("."), _relative(file, path).startswith(".."))
             for module in modules
-            if (file := self._file_of(module, source.path)) and self._top_package(file) == package
+            if (file := self.modules.file_of(module, path))
+            and self.modules.top_package(file) == package
         ]
-
-    def _top_package(self, path: str) -> str | None:
-        top, folder = None, dirname(path)
-        while top != "" and self.has_file(f"{folder}/__init__.py".lstrip("/")):
-            top, folder = folder, dirname(folder)
-        return top
-
-    def _module_of(self, file: str) -> str:
-        parts, top = _parts(file), self._top_package(file)
-        # It starts at the top package, or further up if folders need no `__init__.py` here.
-        last = (file if top is None else top).count("/")
-        first = next(
-            (at for at in range(last + 1) if at < len(parts) and parts[at] in self._roots), None
-        )
-        if first is None and "src" in parts[:last]:
-            first = parts.index("src") + 1
-        if first is None:
-            first = last if top or dirname(file) == dirname(self.path) else 0
-        return ".".join(parts[first:])
-
-    @cached_property
-    def _roots(self) -> set[str]:
-        return {it.module.partition(".")[0] for it in self.script.statements}
-
-    def _file_of(self, module: str, importer: str) -> str:
-        """The project's file that a module is, or ""."""
-        parts = [part for part in module.split(".") if part]
-        if dots := len(module) - len(module.lstrip(".")):
-            stem = "/".join([*importer.split("/")[:-dots], *parts])
-            files = ((stem + ending).lstrip("/") for ending in _ENDINGS)
-            return next(filter(self.has_file, files), "")
-        if not parts or parts[0] in sys.stdlib_module_names:
-            return ""
-        for file in sorted(self.reach.catalog.by_module.get(parts[-1], ())):
-            whole = _parts(file)
-            above = "/".join([*whole[: -len(parts)], "__init__.py"])
-            is_loose = len(parts) == 1 and self._top_package(file) is None
-            is_in_sight = not is_loose or dirname(file) in ("", "src", dirname(importer))
-            if whole[-len(parts) :] == parts and not self.has_file(above) and is_in_sight:
-                return file
-        return ""
 
 
 def _item(wanted: Import) -> str:
@@ -203,13 +273,8 @@ def _item(wanted: Import) -> str:
     return name if name == wanted.name else f"{name} as {wanted.name}"
 
 
-def _parts(file: str) -> list[str]:
-    parts = file.rpartition(".")[0].split("/")
-    return parts[:-1] if parts[-1] == "__init__" else parts
-
-
 def _relative(file: str, importer: str) -> str:
-    parts, folders = _parts(file), importer.split("/")[:-1]
+    parts, folders = parts_of(file), importer.split("/")[:-1]
     while parts and folders and parts[0] == folders[0]:
         del parts[0], folders[0]
     return "." * (len(folders) + 1) + ".".join(parts)

@@ -3,17 +3,25 @@
 import re
 from functools import cached_property
 
-from rest_lsp.syntax.imports import Statement, statements_in
-from rest_lsp.syntax.prose import rewritten
+from rest_lsp.syntax.imports import Links, Statement, links_of, statements_in
+from rest_lsp.syntax.prose import prose_in, rewritten
 from rest_lsp.syntax.reading import Reading, blanked
 
 _DIRECTIVE = re.compile(r"""[ \t\n]*+"[ \n]*+";?[ \t]*+(?:\n|\Z)""")
+_ABOUT_THE_FILE = re.compile(
+    r"^#!|^/// <|coding[:=]|@(?:ts-(?:no)?check|flow|jsx\w*|[\w]+-environment)\b"
+    r"|eslint-disable\b(?!-)|^# (?:mypy|pyright|ruff|flake8|pylint|type):|(?i:copyright|licen[cs]e)"
+)
 _BLANK_LINES = re.compile(r"(?:[ \t]*+\n)*+")
 
 
 class Script:
     def __init__(self, reading: Reading) -> None:
         self.reading, self.text, self.family = reading, reading.text, reading.language.family
+
+    @property
+    def links(self) -> Links:
+        return links_of(self.reading)
 
     @cached_property
     def code(self) -> str:
@@ -44,13 +52,9 @@ class Script:
             start = directive.end()
         first_code = _BLANK_LINES.match(self.code, start).end()  # type: ignore[union-attr]
         # Comments that touch the first code belong to it.
-        above = self.text[start:first_code].split("\n")[:-1]
-        while above and above[-1].strip() and not _is_about_the_file(above[-1]):
-            above.pop()
-        while above and not above[-1].strip():
-            above.pop()
-        return start + sum(len(line) + 1 for line in above)
-
-
-def _is_about_the_file(comment: str) -> bool:
-    return comment.startswith(("#!", "/// <", "// @ts-nocheck", "// @flow")) or "coding:" in comment
+        comments = [it for it in prose_in(self.reading) if start <= it.start < first_code]
+        while comments and self.text.count("\n", comments[-1].end, first_code) <= 1:
+            if _ABOUT_THE_FILE.search(self.text[comments[-1].start : comments[-1].end]):
+                break
+            first_code = comments.pop().start
+        return self.text.find("\n", comments[-1].end) + 1 or len(self.text) if comments else start

@@ -1,20 +1,28 @@
-"""The modules and import statements of TypeScript and JavaScript, CommonJS included."""
+"""The import statements of TypeScript and JavaScript, CommonJS included."""
 
 import re
-from posixpath import basename, dirname, normpath, relpath
+from collections.abc import Iterator
+from functools import cached_property
+from operator import attrgetter
+from posixpath import basename, dirname, relpath
 
 from rest_lsp.auto_import import placing
-from rest_lsp.auto_import.dialect import Dialect, Import, Origin
+from rest_lsp.auto_import.dialect import Dialect, Import
+from rest_lsp.auto_import.script import Script
+from rest_lsp.auto_import.unbound import Unbound
 from rest_lsp.context.buffer import TextEdit
 from rest_lsp.context.source import Source
+from rest_lsp.context.view import ProjectView
+from rest_lsp.modules.base import Origin
+from rest_lsp.modules.installed import gives
+from rest_lsp.modules.typescript import SUFFIX, ScriptModules, package_of, stem_of
 from rest_lsp.syntax.definitions import Definition
 from rest_lsp.syntax.imports import WHOLE, Link, Statement
+from rest_lsp.syntax.names import Names
 
 _DEFAULT = "default"
-_SUFFIX = re.compile(r"(?:\.d)?\.[mc]?[jt]sx?$")
-_SUFFIXES = (".ts", ".tsx", ".js", ".jsx", ".mts", ".mjs", ".cts", ".cjs", ".d.ts")
-_ALIAS = re.compile(r"(?:@|[~#$]\w*+)/")
-_ONLY_A_TYPE = re.compile(r"(?:export )?(?:declare |default )?(?:interface|type) ")
+_NODE = ("assert", "child_process", "fs", "http", "https", "os", "path", "url", "util", "zlib")
+_SET_UP = re.compile(r"""(?:import |require\()['"](?![^'"]*\.(?:s?css|less)['"])""")
 _COMMON_EXPORTS = re.compile(r"^(?:module\.)?exports\b", re.MULTILINE)
 _NAMES = re.compile(r"[^{}]*+\{([^{}]*+)\}")
 _ORDERS: list[placing.Order[Statement]] = [
@@ -24,37 +32,77 @@ _ORDERS: list[placing.Order[Statement]] = [
 
 
 class TypeScript(Dialect):
-    def imported_by(self, source: Source, use: str) -> Origin | None:
-        name = use.partition(".")[0]
-        link = source.links.bound.get(name)
+    modules: ScriptModules
+
+    def __init__(self, script: Script, project: ProjectView) -> None:
+        super().__init__(script, project)
+        self.modules = ScriptModules(project)
+        self._package = self.modules.package(self.path)
+
+    def imported_by(self, source: Source, unbound: Unbound) -> Origin | None:
+        link = source.links.bound.get(unbound.name)
         if not link or not link.module:
             return None
-        if not link.module.startswith("."):
-            return Origin("", link.module, link.name)
-        file = self._file_at(f"{dirname(source.path)}/{link.module}")
-        return Origin(file, "", link.name) if file else None
+        origin = self.modules.origin(link, source.path)
+        if origin.file:  # by the same words, where they mean the same here
+            is_same = (
+                origin.module and self.modules.file_of(origin.module, self.path) == origin.file
+            )
+            return origin if is_same else origin._replace(module="")
+        is_beside = self.modules.package(source.path) == self._package
+        return (
+            origin if origin.module[0] != "." and (is_beside or self._depends_on(origin)) else None
+        )
 
-    def exported(self, definition: Definition, *, is_imported: bool) -> Origin | None:
-        if not (source := self.reach.load(definition.path)):
-            return None
-        name, exports = definition.name, source.links.exported
+    def exported(self, definition: Definition) -> Iterator[Origin]:
+        source, name = self.project.source(definition.path), definition.name
+        exports = source.links.exported if source else {}
         exported_as = next((it for it in (name, _DEFAULT) if exports.get(it) == Link("", name)), "")
-        return Origin(definition.path, "", exported_as) if exported_as else None
+        if exported_as and self.modules.package(definition.path) == self._package:
+            yield Origin(definition.path, "", exported_as)
+        elif exported_as:
+            home = Origin(definition.path, "", name)
+            ways = (Origin(self.modules.file_of(it, self.path), it, name) for it in self._reachable)
+            aliased = Origin(definition.path, "", exported_as)
+            yield next((it for it in ways if it.file and self.modules.home(it) == home), aliased)
 
-    def leads_to(self, origin: Origin, home: Definition) -> bool:
-        if origin.name == WHOLE or (origin.name == _DEFAULT and origin.file not in ("", home.path)):
+    def installed(self, unbound: Unbound) -> Iterator[Origin]:
+        name, packages = unbound.name, self.project.packages
+        if (
+            name in _NODE
+            and unbound.members
+            and all(gives(packages, name, it) for it in unbound.members)
+        ):
+            yield Origin("", f"node:{name}", WHOLE)
+        for file in self.project.files_named(name):
+            if file.endswith((".vue", ".svelte")):
+                yield Origin(file, "", _DEFAULT)
+        is_variable = name[0].islower() and not unbound.is_called and not unbound.members
+        for module in () if is_variable else self._reachable:
+            if module in self.modules.packages or module.startswith("@types/"):
+                continue
+            if gives(packages, module, name):
+                yield Origin("", module, name)
+            elif name.lower() == basename(module).replace("-", "") and packages.locate(
+                module, None
+            ):
+                yield Origin("", module, _DEFAULT)
+
+    def suits(self, origin: Origin, unbound: Unbound) -> bool:
+        """A path never leaves its package, unless this file's own do."""
+        if not origin.file:
+            return True
+        package = self.modules.package(origin.file)
+        if self._is_only_a_type(origin) and not _is_used_as_a_type(unbound):
             return False
-        # An alias, or a package of the same workspace, ends like a part of the path.
-        is_ours = origin.file or basename(_stem(origin.module)) in _stem(home.path).split("/")
-        return bool(is_ours) and origin.name in (home.name, _DEFAULT)
+        if origin.module:
+            is_aliased = package_of(origin.module) not in self.modules.packages
+            return is_aliased or self._depends_on(origin) or package in self._imported_packages
+        is_aliased = any(self.modules.spellings(origin.file, self.path))
+        return package == self._package or is_aliased or package in self._imported_packages
 
-    def can_import(self, origin: Origin, home: Definition | None) -> bool:
-        """A path never leaves its package, and a package never imports itself by name."""
-        own = self._package(self.path)
-        if origin.file:
-            return self._package(origin.file) == own
-        is_own = home and self._package(home.path) == own and own
-        return not (is_own and basename(origin.module) == basename(own))
+    def can_import(self, origin: Origin, unbound: Unbound) -> bool:
+        return True
 
     def statement(self, wanted: Import) -> str:
         name, model = wanted.name, self._model(wanted)
@@ -70,8 +118,9 @@ class TypeScript(Dialect):
             return f"const {clause} = require({module}){end}"
         return f"import {'type ' * self._is_marked_type(wanted)}{clause} from {module}{end}"
 
-    def edit(self, wanted: Import, block: list[Statement]) -> TextEdit:
+    def edit(self, wanted: Import, above: list[Statement]) -> TextEdit:
         origin, is_type = wanted.origin, self._is_marked_type(wanted)
+        block = [it for it in above if it.text[0].isalpha()]
         alike = [it for it in block if self._is_from(it, origin)]
         inline = is_type and any(re.search(r"[{,]\s*+type \w", it.text) for it in block)
         alike.sort(key=lambda it: it.text.startswith("import type") != is_type)
@@ -88,91 +137,112 @@ class TypeScript(Dialect):
                 at = statement.start + default.end()
                 return TextEdit(at, at, f", {{ {item} }}")
         new = Statement(0, 0, self.statement(wanted), self._spelling(wanted))
-        layout = placing.Layout(_section, _ORDERS, is_spaced=False)
-        return placing.with_statement(self.script, block, new, layout, wanted.example.reading)
+        layout = placing.Arrangement(_section, _ORDERS, is_spaced=False)
+        set_up = max((it.end for it in block if _SET_UP.match(it.text)), default=0)
+        return placing.with_statement(self.script, block, new, layout, wanted.example, set_up)
+
+    @cached_property
+    def _reachable(self) -> list[str]:
+        """The packages that it imports already, and the others that it depends on."""
+        own = [it.module for it in self.script.statements if it.module[0] != "."]
+        return [*dict.fromkeys([*own, *self.modules.dependencies(self.path)])]
+
+    @cached_property
+    def _imported_packages(self) -> set[str]:
+        files = (self.modules.file_of(it.module, self.path) for it in self.script.statements)
+        return {self.modules.package(file) for file in files if file}
+
+    def _depends_on(self, origin: Origin) -> bool:
+        is_node = origin.module.startswith("node:") or origin.module in _NODE
+        return is_node or package_of(origin.module) in map(package_of, self._reachable)
 
     def _is_from(self, statement: Statement, origin: Origin) -> bool:
         if not origin.file:
             return statement.module == origin.module
-        return self._resolved(statement.module, origin.file) == origin.file
+        return self.modules.file_of(statement.module, self.path) == origin.file
 
     def _model(self, wanted: Import) -> str:
         """Statements to take the style from: the file's own, or else the example's."""
         own = [it.text for it in self.script.statements]
-        if texts := own or [it.text for it in wanted.example.imports]:
+        if texts := own or [it.text for it in _imports_of(wanted.example)]:
             return "\n".join(texts)
-        code = f"{self.script.text[:4000]}\n{wanted.example.code[:4000]}"
+        code = f"{self.script.text[:4000]}\n{wanted.example.code[:4000] if wanted.example else ''}"
         return ('"' if code.count('"') > code.count("'") else "'") + ";" * (";\n" in code)
 
     def _requires(self, wanted: Import) -> bool:
         model = self._model(wanted)
         if "import " in model or self.path.endswith((".ts", ".tsx", ".mjs", ".mts")):
             return False
-        exports = (_COMMON_EXPORTS.search(it) for it in (self.script.code, wanted.example.code))
+        exports = (_COMMON_EXPORTS.search(it.code) for it in (self.script, wanted.example) if it)
         return "require(" in model or self.path.endswith(".cjs") or any(exports)
 
     def _is_marked_type(self, wanted: Import) -> bool:
-        """Whether it is only a type, and the file or the example marks those."""
+        """Whether it serves only as a type, and the file or the example marks those."""
         marked = re.compile(rf"^import type\b[^'\"]*\b{wanted.name}\b|\btype {wanted.name}\b")
-        is_marked = any(marked.search(it.text) for it in wanted.example.imports)
-        source = self.reach.load(wanted.home.path) if wanted.home else None
-        if not (source and wanted.home):
-            as_value = rf"\b{wanted.name}[(.]|(?:new|extends|instanceof) {wanted.name}\b"
-            return is_marked and not re.search(as_value, self.script.code)
-        line = "".join(source.lines[wanted.home.line : wanted.home.line + 1])
-        is_also_value = re.search(rf"\b(?:const|function|class) {wanted.name}\b", source.code)
+        is_marked = any(marked.search(it.text) for it in _imports_of(wanted.example))
+        if is_marked or not self._is_only_a_type(wanted.origin):
+            return is_marked and _is_used_as_a_type(wanted.unbound)
         # With nothing to go by, marked is the form that every compiler setting takes.
-        has_example = wanted.name in wanted.example.links.bound or any(
+        has_example = wanted.example and wanted.name in wanted.example.links.bound
+        has_example = has_example or any(
             self._is_from(it, wanted.origin) for it in self.script.statements
         )
-        marks = (
-            is_marked or not has_example or bool(re.search(r"\btype [\w{]", self._model(wanted)))
-        )
-        return marks and bool(_ONLY_A_TYPE.match(line)) and not is_also_value
+        return not has_example or bool(re.search(r"\btype [\w{]", self._model(wanted)))
+
+    def _is_only_a_type(self, origin: Origin) -> bool:
+        home = self.modules.home(origin)
+        source = self.project.source(home.file) if home else None
+        bindings = Names(source.reading).bindings(home.name).items() if home and source else ()
+        return {it.spaces for it, scope in bindings if not scope.node.parent} == {
+            frozenset(["type"])
+        }
 
     def _spelling(self, wanted: Import) -> str:
-        if not (file := wanted.origin.file):
-            return wanted.origin.module
+        file, module, _ = wanted.origin
         own = [it.module for it in self.script.statements]
-        others = [it.module for it in wanted.example.links.bound.values()]
-        paths = _script_paths(own) or _script_paths(others)
-        stem, suffix = _stem(file), file[len(_stem(file)) :]
-        written = {found[0] for it in paths if (found := _SUFFIX.search(it))}
-        if written & {".js", ".mjs"}:  # TypeScript names the file that it will write
-            suffix = re.sub(r"tsx?$", "js", suffix.removeprefix(".d"))
+        ours = [it for it in own if self.modules.file_of(it, self.path)]
+        is_inside = file and self.modules.package(file) == self._package
+        if not file or (module and not (is_inside and any(it.startswith(".") for it in ours))):
+            return module
+        others = self._neighbours_modules
+        paths = (
+            _script_paths(own)
+            or _script_paths([*map(attrgetter("module"), _imports_of(wanted.example))])
+            or _script_paths(others)
+        )
+        stem, suffix = stem_of(file), file[len(stem_of(file)) :]
+        written = {found[0] for it in paths if (found := SUFFIX.search(it))}
+        if written & {".js", ".mjs"} or (not written and self.modules.needs_endings(self.path)):
+            suffix = re.sub(r"tsx?$", "js", suffix.removeprefix(".d"))  # what will be written
         elif not written and (paths or suffix != ".mjs"):
             stem, suffix = stem.removesuffix("/index"), ""
-        if not any(it.startswith(".") for it in own):
-            for prefix, base in filter(None, (self._alias(it, file) for it in own)):
-                return prefix + stem.removeprefix(base) + suffix
         path = relpath(f"/{stem}", dirname(f"/{self.path}")) + suffix
-        return path if path.startswith(".") else f"./{path}"
+        path = path if path.startswith(".") else f"./{path}"
+        habit = ours or [it for it in others if self.modules.file_of(it, self.path)]
+        if is_inside and (not habit or any(it.startswith(".") for it in habit)):
+            return path
+        parts = stem.split("/")
+        aliases = [it.removesuffix("/index") for it in self.modules.spellings(file, self.path)]
+        aliases += [
+            f"{it.partition('/')[0]}/{'/'.join(parts[at:])}"
+            for it in habit
+            for at in range(len(parts))
+        ]
+        found_again = (it + suffix for it in aliases if self.modules.file_of(it, self.path) == file)
+        return min(found_again, key=len, default=path)
 
-    def _alias(self, module: str, file: str) -> tuple[str, str] | None:
-        """For `@/lib/a`: `@/`, and the folder above `file` that it stands for."""
-        if alias := _ALIAS.match(module):
-            folders = file.split("/")[:-1]
-            for depth in range(len(folders) + 1):
-                base = "".join(f"{folder}/" for folder in folders[:depth])
-                if self._file_at(base + module[alias.end() :]):
-                    return alias[0], base
-        return None
+    @cached_property
+    def _neighbours_modules(self) -> list[str]:
+        sources = map(self.project.source, self.project.neighbours[:8])
+        return [it.module for source in sources for it in _imports_of(source)]
 
-    def _resolved(self, module: str, near: str) -> str:
-        if alias := self._alias(module, near):
-            return self._file_at(alias[1] + module.removeprefix(alias[0]))
-        return self._file_at(f"{dirname(self.path)}/{module}") if module.startswith(".") else ""
 
-    def _file_at(self, path: str) -> str:
-        path = normpath(f"/{path}").lstrip("/")
-        stems = (_stem(path), f"{path}/index".lstrip("/"))
-        files = (stem + suffix for stem in stems for suffix in _SUFFIXES)
-        return next(filter(self.has_file, files), "")
+def _imports_of(source: Source | None) -> list[Statement]:
+    return source.imports if source else []
 
-    def _package(self, path: str) -> str:
-        while (path := dirname(path)) and not self.has_file(f"{path}/package.json"):
-            pass
-        return path
+
+def _is_used_as_a_type(unbound: Unbound) -> bool:
+    return all("type" in use.spaces for use in unbound.uses)
 
 
 def _item(wanted: Import, *, is_required: bool) -> str:
@@ -183,11 +253,7 @@ def _item(wanted: Import, *, is_required: bool) -> str:
 def _script_paths(modules: list[str]) -> list[str]:
     """The relative ones, without style sheets and the like."""
     paths = (it for it in modules if it.startswith("."))
-    return [it for it in paths if _SUFFIX.search(it) or "." not in basename(it).lstrip(".")]
-
-
-def _stem(path: str) -> str:
-    return _SUFFIX.sub("", path)
+    return [it for it in paths if SUFFIX.search(it) or "." not in basename(it).lstrip(".")]
 
 
 def _section(module: str) -> int:

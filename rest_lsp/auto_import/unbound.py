@@ -1,17 +1,13 @@
-"""The names that a file uses and binds nowhere.
-
-Scopes are ignored: a name that is bound anywhere in the file is left alone. That loses an import
-now and then, and never adds a wrong one. `names.scm` captures each `@use`, and then takes some
-back as a `@binding`, or as a `@label` that means no variable at all.
-"""
+"""The names that a file uses where it binds none."""
 
 import builtins
 import keyword
 import re
-from collections import defaultdict
+from typing import NamedTuple
 
-from rest_lsp.syntax.imports import links_of, statements_in
-from rest_lsp.syntax.reading import Reading
+from rest_lsp.syntax.imports import links_of
+from rest_lsp.syntax.mentions import Mention
+from rest_lsp.syntax.names import Names
 
 _PYTHON_NAMES = frozenset({*keyword.kwlist, *keyword.softkwlist, *dir(builtins), "self", "cls"})
 # Only those that projects are apt to define or import as well.
@@ -28,25 +24,39 @@ _SCRIPT_GLOBALS = frozenset(
     undefined unknown window""".split()  # noqa: SIM905
 )
 _IMPORT = re.compile(r"^[ \t]*+(?:from [\w.]++ )?import\b", re.MULTILINE)
+_FOLLOWING = re.compile(r"[\w$.]*+\(?")
 
 
-def unbound_names(reading: Reading) -> dict[str, list[int]]:
-    """Each with the offsets of its uses."""
-    text, links, is_python = reading.text, links_of(reading), reading.language.name == "python"
+class Unbound(NamedTuple):
+    name: str
+    uses: list[Mention]
+    written: list[str]  # each use with the members that follow it, and a bracket if it is called
+
+    @property
+    def members(self) -> set[str]:
+        return {it.split(".")[1].rstrip("(") for it in self.written if "." in it} - {""}
+
+    @property
+    def is_called(self) -> bool:
+        return f"{self.name}(" in self.written
+
+
+def is_predefined(name: str, family: str) -> bool:
+    return name in (_PYTHON_NAMES if family == "python" else _SCRIPT_GLOBALS)
+
+
+def unbound(names: Names, name: str) -> Unbound | None:
+    reading = names.reading
+    text, family = reading.text, reading.language.family
     # Any name may come from a star, or be about to stand in an import that is half written.
-    if (is_python and links.stars) or any(_IMPORT.search(text[a:b]) for a, b in reading.errors):
-        return {}
-    bound = {*(_PYTHON_NAMES if is_python else _SCRIPT_GLOBALS), *links.bound}
-    places, labels = {}, {at for it in statements_in(reading) for at in range(it.start, it.end)}
-    for match in reading.matches("names"):
-        if "use" in match.captures:
-            places[match.start] = text[match.start : match.end]
-        elif "label" in match.captures:
-            labels.add(match.span("label")[0])
-        else:
-            bound.add(reading.text_of(match, "binding"))
-    uses = defaultdict(list)
-    for at, name in places.items():
-        if name not in bound and at not in labels:
-            uses[name].append(at)
-    return dict(uses)
+    if is_predefined(name, family) or (family == "python" and links_of(reading).stars):
+        return None
+    if any(_IMPORT.search(text[a:b]) for a, b in reading.errors):
+        return None
+    # Broken code has no scopes to go by. And a type is not imported over a value of its name.
+    bindings = names.bindings(name).values()
+    if any(reading.errors or it.node.parent is None for it in bindings):
+        return None
+    uses = [it for it in names.mentions(name) if it.role == "use" and not names.meaning(it)]
+    written = [found[0] for it in uses if (found := _FOLLOWING.match(text, it.start))]
+    return Unbound(name, uses, written) if uses else None

@@ -72,11 +72,7 @@ def edits(
 def replay(project: Versions, files: int, judge: Judgement | None) -> Tally:
     tally = Tally()
     for path in changed_files(project, files):
-        tally += revise(
-            project,
-            path,
-            lambda buffer, cursor, past, _: finish(next_edit(buffer, cursor, past, judge)),
-        )
+        tally += revise(project, path, lambda situation, _: finish(next_edit(situation, judge)))
     return tally
 
 

@@ -187,7 +187,7 @@ class Completer:
         )
         # The saved copy of this file may hold the half-typed line, and would vote to leave it so.
         others = self._index.snapshot().without([prompt.plan.path]) if self._index else None
-        lexicon = Lexicon(cursor, open_paths, self._context.lock)
+        lexicon = Lexicon(cursor, open_paths, self._context.holder())
         nearby = self._nearby(document, request)
         return Guide(self._model.tokenizer, lexicon, others, nearby, prompt.prefix, prompt.typed)
 

@@ -18,6 +18,8 @@ from rest_lsp.engine.engine import Engine
 from rest_lsp.settings import Settings
 
 _JUMP = 600  # characters; further than this from the last position is not typing
+_COMMITS = ("gitcommit", "git-commit")  # with `git commit -v`, the diff is below the message
+_DIFF_A_TOKEN = 2  # characters
 _LONGEST_READ_MS = 150  # that a key waits for, if a short prompt would be quicker
 
 
@@ -108,17 +110,27 @@ class DocumentPrompt:
         )
         files: Files = ()
         if context and self.budget.context:
-            context.note_edit(buffer)
             self._selection = context.select(
                 buffer,
                 request.offset,
                 open_buffers=request.open_buffers,
                 earlier_cells=request.earlier_cells,
+                edited=request.edited,
                 budget_tokens=self.budget.context,
                 visible_from=anchor.find(buffer.text),
                 current=self._selection,
             )
             files = tuple(self._selection.snippets)
+        if (
+            buffer.language in _COMMITS
+            and (diff := buffer.text.find("\ndiff --git ")) >= request.offset
+        ):
+            files = (
+                (
+                    "changes.diff",
+                    buffer.text[diff + 1 : diff + _DIFF_A_TOKEN * self.budget.context],
+                ),
+            )
         root, path = context.root if context else None, buffer.path
         name = path.name if path else ""
         if path and root and path.is_relative_to(root):

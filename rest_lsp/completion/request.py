@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
-from rest_lsp.context.buffer import Buffer, Masked, TextEdit
+from rest_lsp.context.buffer import Buffer, Edited, Masked, TextEdit
 
 if TYPE_CHECKING:
     from rest_lsp.auto_import.importer import Importer
@@ -22,6 +22,7 @@ class Request:
     selected: Selected | None = None
     earlier_cells: tuple[str, ...] = ()  # masked
     open_buffers: tuple[Masked, ...] = ()
+    edited: tuple[Edited, ...] = ()  # the latest first
     hurried: bool = False  # someone is typing, and would rather have a quick answer than the best
     window: int = 0  # two on one file have a prompt each
 

@@ -27,10 +27,12 @@ class Outline(NamedTuple):
 
     words: tuple[str, ...]
     definitions: tuple[Definition, ...]
+    runs: tuple[str, ...] = ()  # the modules that importing it may import
 
     @classmethod
     def of(cls, source: Source) -> "Outline":
-        return cls(tuple(map(sys.intern, source.words)), tuple(source.definitions))
+        words, runs = (tuple(map(sys.intern, it)) for it in (source.words, source.runs))
+        return cls(words, tuple(source.definitions), runs)
 
 
 _NOTHING = Outline((), ())

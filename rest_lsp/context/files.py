@@ -6,6 +6,7 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from rest_lsp.context.catalog import Catalog, Outline
+from rest_lsp.context.environments import Hints
 from rest_lsp.context.libraries import Libraries
 from rest_lsp.context.packages import Packages, is_library
 from rest_lsp.context.reach import Reach, foreign_links
@@ -31,6 +32,8 @@ class Files:
 
     def __init__(self, index: WorkspaceIndex | None) -> None:
         self._index = index
+        self.hints = Hints()
+        self.root = index.root if index else None
         self.catalogs: defaultdict[str, Catalog] = defaultdict(Catalog)  # by language family
         self.saved: dict[str, Outline] = {}
         self.version = 0  # counts changes
@@ -41,6 +44,10 @@ class Files:
         self._libraries: dict[str, Libraries] = {}  # by the importing file, latest last
         self._catalogued: Libraries | None = None
         self._checked_at = 0.0
+
+    def use(self, hints: Hints) -> None:
+        if hints != self.hints:
+            self.hints, self._reach, self._libraries = hints, None, {}
 
     def read(self, path: str) -> Source | None:
         text = self._index.text(path) if self._index else None
@@ -100,6 +107,9 @@ class Files:
             return self.overlays[path]
         if self._catalogued and path in self._catalogued.sources:
             return self._catalogued.sources[path]
+        return self.load_saved(path)
+
+    def load_saved(self, path: str) -> Source | None:
         if path in self._cache:
             self._cache.move_to_end(path)
             return self._cache[path]
@@ -119,8 +129,9 @@ class Files:
     def _libraries_of(self, source: Source, file: Path | None, links: Links) -> Libraries:
         libraries = self._libraries.pop(source.path, None)
         if not libraries or libraries.links != links or libraries.family != source.family:
-            root = self._index.root if self._index else None
-            packages = Packages(root, None if is_library(source.path) else file, source.family)
+            packages = Packages(
+                self.root, None if is_library(source.path) else file, source.family, self.hints
+            )
             libraries = Libraries(packages, links, source.family)
         self._libraries[source.path] = libraries
         if len(self._libraries) > _FILES_WITH_LIBRARIES:

@@ -4,10 +4,12 @@ import json
 import os
 import re
 import stat
+import sys
 from collections.abc import Iterator
-from contextlib import suppress
+from importlib.metadata import distribution
 from pathlib import Path
 
+from rest_lsp.context.environments import Hints, environment_for
 from rest_lsp.indexing.credentials import mask
 from rest_lsp.indexing.reading import read_regular_file
 from rest_lsp.indexing.selection import IGNORE_FILE, is_private
@@ -17,7 +19,8 @@ from rest_lsp.text import decode_source
 MOST_FILE_BYTES = 2 << 20
 
 _SITE, _NODE = "site-packages", "node_modules"
-_ENVIRONMENT_MARKERS = ("pyvenv.cfg", "conda-meta")
+# Much of the standard library is written in C, so it is read from typeshed's stubs.
+STANDARD = Path(str(distribution("typeshed_client").locate_file("typeshed_client/typeshed")))
 _DECLARATIONS = (".d.ts", ".d.mts", ".d.cts")
 SCRIPT_SUFFIX = re.compile(r"(?:\.d)?\.[mc]?[jt]s$")
 _PACKAGE = re.compile(r"((?:@[\w.-]++/)?\w[\w.-]*+)(?:/(.*))?")
@@ -32,6 +35,8 @@ def is_library(path: str) -> bool:
 
 def library_path(file: Path) -> str:
     """A file's short name, in the catalog and in a prompt."""
+    if file.is_relative_to(STANDARD):
+        return f"{_SITE}/{file.relative_to(STANDARD).as_posix()}"
     start = max(n for n, part in enumerate(file.parts) if part in (_SITE, _NODE))
     return "/".join(file.parts[start:])
 
@@ -47,9 +52,9 @@ def stamp_of(path: Path) -> Stamp:
 class Packages:
     """The packages that one file can import. Remembers what it looked at, to notice an install."""
 
-    def __init__(self, root: Path | None, file: Path | None, family: str) -> None:
+    def __init__(self, root: Path | None, file: Path | None, family: str, hints: Hints) -> None:
         """Without a root, the file's folder is the project. Without a file there are none."""
-        self._root, self._file, self._family = root, file, family
+        self._root, self._file, self.family, self._hints = root, file, family, hints
         self._site = self._site_packages()
         self._seen: dict[Path, Stamp] = {}
 
@@ -61,14 +66,14 @@ class Packages:
         """The file that declares a module. `importer` is a library's file, or None for ours."""
         if not self._file or not module or (module.startswith(".") and importer is None):
             return None
-        find = self._python_files if self._family == "python" else self._declaration_files
+        find = self._python_files if self.family == "python" else self._declaration_files
         for file in find(module, importer or self._file):
             if self.stamp(file):
                 # pnpm links a package to where its own dependencies are. A link out of
                 # node_modules leads to one of the project's packages, whose sources are indexed.
                 real = Path(os.path.realpath(file))
-                file = file if self._family == "python" else real
-                installed = not {_SITE, _NODE}.isdisjoint(file.parts)
+                file = file if self.family == "python" else real
+                installed = file.is_relative_to(STANDARD) or {_SITE, _NODE} & {*file.parts}
                 is_code = real.name.endswith((".py", ".pyi", *_DECLARATIONS))
                 return file if installed and is_code else None
         return None
@@ -85,24 +90,23 @@ class Packages:
         return size <= MOST_FILE_BYTES and not is_private(file)
 
     def _site_packages(self) -> Path | None:
-        """That of the nearest environment beside the file or above it, within the project."""
-        if not self._file or self._family != "python":
+        if not self._file or self.family != "python":
             return None
-        root = self._root or self._file.parent
-        inside = (folder for folder in self._file.parents if folder.is_relative_to(root))
-        return next((site for folder in inside for site in _sites_in(folder)), None)
+        found = environment_for(self._file.parent, self._root or self._file.parent, self._hints)
+        return found and found.site
 
     def _python_files(self, module: str, importer: Path) -> Iterator[Path]:
         """Stubs before sources, as type checkers take them."""
-        if self._site is None:
-            return
-        parts = [part for part in module.split(".") if part]
+        parts, site = [part for part in module.split(".") if part], self._site
         if dots := len(module) - len(module.lstrip(".")):
-            parts = [*importer.relative_to(self._site).parts[:-dots], *parts]
-        if parts:
+            site = STANDARD if importer.is_relative_to(STANDARD) else site
+            parts = [*importer.relative_to(site or "/").parts[:-dots], *parts]
+        elif parts and (parts[0] in sys.stdlib_module_names or importer.is_relative_to(STANDARD)):
+            site = STANDARD
+        if site and parts:
             package = parts[0].removesuffix("-stubs")
             for top in (f"{package}-stubs", package):
-                path = self._site.joinpath(top, *parts[1:])
+                path = site.joinpath(top, *parts[1:])
                 for ending in ("/__init__.pyi", "/__init__.py", ".pyi", ".py"):
                     yield Path(f"{path}{ending}")
 
@@ -118,7 +122,9 @@ class Packages:
                 yield folder / _NODE / "@types/node" / f"{found[0]}.d.ts"
 
     def _entry_files(self, package: Path, inner: str) -> Iterator[Path]:
-        if not self.stamp(manifest := package / "package.json"):
+        if not (
+            self.stamp(manifest := package / "package.json") or self.stamp(package / "index.d.ts")
+        ):
             return
         try:
             fields = dict(json.loads(read_text(manifest)))
@@ -126,7 +132,7 @@ class Packages:
             if isinstance(exports, dict):
                 exports = exports.get(f"./{inner}" if inner else ".", None if inner else exports)
             mains = [] if inner else [fields.get(key) for key in ("types", "typings", "main")]
-            targets = list(_strings([exports, mains]))
+            targets = list(strings([exports, mains]))
         except (ValueError, TypeError, RecursionError):
             targets = []
         targets.sort(key=lambda target: not target.endswith(_DECLARATIONS))
@@ -143,25 +149,16 @@ def read_text(file: Path) -> str:
     return "" if holds_secret(text) else mask(text)
 
 
-def _sites_in(folder: Path) -> Iterator[Path]:
-    with suppress(OSError), os.scandir(folder) as entries:
-        children = [entry.name for entry in entries if entry.is_dir()]
-        for name in sorted(children, key=lambda name: (name != ".venv", name)):
-            if any(os.access(f"{folder}/{name}/{mark}", os.F_OK) for mark in _ENVIRONMENT_MARKERS):
-                yield from sorted((folder / name).glob(f"lib/py*/{_SITE}"), reverse=True)
-                yield from (folder / name).glob(f"Lib/{_SITE}")
-
-
 def _declarations_of(script: Path) -> Iterator[Path]:
     stem = SCRIPT_SUFFIX.sub("", str(script))
     for ending in (*_DECLARATIONS, "/index.d.ts"):
         yield Path(stem + ending)
 
 
-def _strings(value: object) -> Iterator[str]:
+def strings(value: object) -> Iterator[str]:
     """The paths in an `exports` entry, under whatever conditions."""
     if isinstance(value, str):
         yield value
     elif isinstance(value, list | dict):
         for inner in value.values() if isinstance(value, dict) else value:
-            yield from _strings(inner)
+            yield from strings(inner)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable
 
-from rest_lsp.context.edits import Edit
 from rest_lsp.context.imports import import_line
 from rest_lsp.context.ranking import Guess
 from rest_lsp.context.selection import Selection
@@ -40,7 +39,7 @@ class Packer:
         self._limit = 0
 
     def pack(
-        self, guesses: list[Guess], similar: Similar, edits: list[Edit], cell_lines: int
+        self, guesses: list[Guess], similar: Similar, edits: list[tuple[str, int]], cell_lines: int
     ) -> Selection:
         cursor = self.cursor
         self._allow(_CELLS)
@@ -68,8 +67,8 @@ class Packer:
         for definition in self._records_in_use(reached):
             self._add_record(definition)
         self._allow(_EDITS)
-        for edit in edits:
-            self._add_around(Place(0, 0, 0, edit.path, edit.line), above=2, below=2)
+        for path, line in edits:
+            self._add_around(Place(0, 0, 0, path, line), above=2, below=2)
         self._allow(_SIGNATURES)
         for guess in guesses[:4]:
             self._add_signature(guess.definition)

@@ -66,17 +66,17 @@ class Reach:
         if is_library(path):
             return bool(owner) or self.libraries.names.get(name) == definition
         if self.source.family == "go":
-            if dirname(path) != self._folder and (not name[0].isupper() or _is_test(path)):
+            if dirname(path) != self._folder and (not name[0].isupper() or is_test(path)):
                 return False
         elif name in self.source.imported and not owner:
             return True
-        if _is_test(path) and kind == "function" and _TEST_CASE.match(name):
+        if is_test(path) and kind == "function" and _TEST_CASE.match(name):
             return False
         return not private and self.sees(path)
 
     def sees(self, path: str) -> bool:
         """Only tests use tests."""
-        return _is_test(self.source.path) or not _is_test(path)
+        return is_test(self.source.path) or not is_test(path)
 
     def resolve(self, name: str, *, usable: bool = True) -> Definition | None:
         """The definition that a name most likely means here."""
@@ -192,5 +192,5 @@ def foreign_links(source: Source, catalog: Catalog) -> Links:
 
 
 @lru_cache(maxsize=1 << 14)
-def _is_test(path: str) -> bool:
+def is_test(path: str) -> bool:
     return bool(_TEST_FILE.search(path))

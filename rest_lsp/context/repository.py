@@ -3,12 +3,13 @@
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import astuple
 from functools import lru_cache, partial
 
-from rest_lsp.context.buffer import Masked
+from rest_lsp.context.buffer import Edited, Masked
 from rest_lsp.context.catalog import Outline
-from rest_lsp.context.edits import RecentEdits
+from rest_lsp.context.environments import Hints
 from rest_lsp.context.files import Files, Overlay, family_of_path, language_of_path
 from rest_lsp.context.packing import Packer
 from rest_lsp.context.ranking import guess_names
@@ -16,6 +17,7 @@ from rest_lsp.context.selection import Selection
 from rest_lsp.context.similar import find_similar
 from rest_lsp.context.source import LONGEST_TEXT
 from rest_lsp.context.surroundings import Surroundings
+from rest_lsp.context.view import ProjectView
 from rest_lsp.indexing.selection import is_private
 from rest_lsp.indexing.skips import content_skip_reason
 from rest_lsp.indexing.workspace import WorkspaceIndex
@@ -43,8 +45,6 @@ class RepositoryContext:
         self._changes: Counter[str] = Counter()  # by path
         self._family_changes: Counter[str] = Counter()
         self._return_to_view: Callable[[], object] = lambda: None
-        self._edits = RecentEdits()
-        self._last_texts: dict[str, str] = {}
         self._unsubscribe = index.subscribe(self._changed) if index else None
 
     def refresh(self) -> None:
@@ -60,7 +60,7 @@ class RepositoryContext:
             if self._unsubscribe and not self._closed:
                 self._unsubscribe()
             self._closed = True
-            self._files, self._last_texts = Files(None), {}
+            self._files = Files(None)
             self._return_to_view = lambda: None
 
     def changes_outside(self, buffer: Masked) -> int:
@@ -69,19 +69,17 @@ class RepositoryContext:
         with self.lock:
             return self._family_changes[_language(buffer).family] - self._changes[path]
 
-    def has_file(self, path: str) -> bool:
-        return path in self._files.saved or path in self._files.overlays
-
-    def note_edit(self, buffer: Masked) -> None:
-        path = self._relative(buffer)
+    def use(self, hints: Hints) -> None:
         with self.lock:
-            earlier = self._last_texts.pop(buffer.uri, None)
-            if earlier is None and self._index:
-                earlier = self._index.text(path)
-            self._edits.note(path, buffer.text if earlier is None else earlier, buffer.text)
-            self._last_texts[buffer.uri] = buffer.text
-            if len(self._last_texts) > _MOST_BUFFERS:
-                del self._last_texts[next(iter(self._last_texts))]
+            self._files.use(hints)
+
+    def view(self, buffer: Masked, open_buffers: Sequence[Masked] = ()) -> ProjectView:
+        path, family = self._relative(buffer), _language(buffer).family
+        with self.lock:
+            unsaved = self._unsaved(buffer, open_buffers) | {
+                path: Overlay(buffer.text, _language(buffer))
+            }
+            return ProjectView(self._files, self.lock, path, buffer.path, family, unsaved)
 
     def select(
         self,
@@ -90,6 +88,7 @@ class RepositoryContext:
         *,
         open_buffers: Sequence[Masked] = (),
         earlier_cells: Sequence[str] = (),
+        edited: Sequence[Edited] = (),
         budget_tokens: int,
         visible_from: int = 0,
         current: Selection | None = None,
@@ -104,8 +103,10 @@ class RepositoryContext:
                 visible_from=visible_from,
             )
             in_view = range(cursor.first_visible_line, cursor.line + 20)
-            edits = self._edits.outside(cursor.source.path, in_view)
-            packed_from = ([edit.serial for edit in edits], self._refreshes)
+            edits = self._lately_edited(
+                edited, [*open_buffers, buffer], cursor.source.path, in_view
+            )
+            packed_from = ([*edits], self._refreshes)
             typed = cursor.typed if cursor.typed_is_new else ""
             state = (self._files.version, in_view, cursor.tokens, typed)
 
@@ -116,7 +117,7 @@ class RepositoryContext:
                 if not kept or not kept.serves(cursor, guesses):
                     cell_lines = cursor.line - buffer.text.count("\n", 0, offset)
                     packer = Packer(cursor, self._count_tokens, budget_tokens)
-                    kept = packer.pack(guesses, similar, edits, max(0, cell_lines))
+                    kept = packer.pack(guesses, similar, [*edits.values()], max(0, cell_lines))
                 kept.packed_from, kept.judged_at = packed_from, state
             return kept
 
@@ -145,11 +146,7 @@ class RepositoryContext:
                 open_buffers=open_buffers,
                 earlier_cells=earlier_cells,
             )
-            others = {self._relative(b): b for b in open_buffers if self._may_read(b, buffer)}
-            others.pop(path, None)
-            texts = {
-                p: Overlay(b.text, _language(b)) for p, b in list(others.items())[:_MOST_BUFFERS]
-            }
+            texts = self._unsaved(buffer, open_buffers)
             line = before[line_start:] + text[offset : line_end if line_end >= 0 else None]
             own = Overlay(before[:line_start] + below, language, (line_start, line))
             self._files.overlay(texts | {path: own})
@@ -158,15 +155,38 @@ class RepositoryContext:
             cursor = self._files.surroundings(path, buffer.path, before, after, visible_from)
             return cursor, sorted(p for p in texts if p in cursor.catalog.entries)
 
-    @contextmanager
-    def aside(self) -> Iterator[None]:
-        """For a look at another position, which leaves a running request's view as it was."""
-        with self.lock:
-            return_to_view = self._return_to_view
-            try:
+    def holder(self) -> Callable[[], AbstractContextManager[None]]:
+        """Takes the lock for the latest position, and brings its files back if another's came."""
+        own = self._return_to_view
+
+        @contextmanager
+        def hold() -> Iterator[None]:
+            with self.lock:
+                if self._return_to_view is not own and not self._closed:
+                    own()
+                    self._return_to_view = own
                 yield
-            finally:
-                return_to_view()
+
+        return hold
+
+    def _unsaved(self, buffer: Masked, open_buffers: Sequence[Masked]) -> dict[str, Overlay]:
+        others = {self._relative(b): b for b in open_buffers if self._may_read(b, buffer)}
+        others.pop(self._relative(buffer), None)
+        return {p: Overlay(b.text, _language(b)) for p, b in list(others.items())[:_MOST_BUFFERS]}
+
+    def _lately_edited(
+        self, edited: Sequence[Edited], buffers: Sequence[Masked], path: str, in_view: range
+    ) -> dict[int, tuple[str, int]]:
+        """The last two paths and lines that are apart and out of view, by their serials."""
+        by_uri, found = {it.uri: it for it in buffers}, dict[int, tuple[str, int]]()
+        for serial, uri, offset in (astuple(it) for it in edited if it.uri in by_uri):
+            there, line = self._relative(by_uri[uri]), by_uri[uri].text.count("\n", 0, offset)
+            seen = [(path, in_view), *((p, range(at - 6, at + 7)) for p, at in found.values())]
+            if there in self._files.overlays and not any(
+                there == p and line in near for p, near in seen
+            ):
+                found[serial] = there, line
+        return dict(list(found.items())[:2])
 
     def _changed(self, changed: list[str], removed: list[str]) -> None:
         self._read(paths := [*removed, *changed])

@@ -3,13 +3,13 @@
 import re
 from functools import cached_property
 from itertools import compress, count
-from operator import ne
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rest_lsp.languages import Language
+from rest_lsp.sequences import shared_ends
 from rest_lsp.syntax.definitions import Definition, definitions_in
 from rest_lsp.syntax.imports import Links, Statement, links_of, statements_in
 from rest_lsp.syntax.prose import rewritten
@@ -105,6 +105,20 @@ class Source:
     @property
     def links(self) -> Links:
         return links_of(self.reading)
+
+    @cached_property
+    def runs(self) -> set[str]:
+        """The Python modules that it imports at its top. A name from one may be a module too."""
+        text, found = self.reading.text, set[str]()
+        for start, _, statement, module, _ in self.imports if self.family == "python" else ():
+            if (
+                not start
+                or text.startswith("\n", start - 1)
+                or text.endswith("\ntry:\n    ", 0, start)
+            ):
+                names = WORD.findall(statement.partition(" import ")[2])
+                found |= {module, *(module + "." * (module[-1] != ".") + it for it in names)}
+        return found
 
     @cached_property
     def body_lines(self) -> list[str]:
@@ -208,10 +222,7 @@ def _without_prose(text: str, is_comment: bool) -> str:
 
 def _renumbered(old: _Numbered, lines: list[str]) -> _Numbered:
     """Numbers the tokens of the lines, and reads only those between the first and last change."""
-    shorter = min(len(old.lines), len(lines))
-    head = next(compress(count(), map(ne, old.lines, lines)), shorter)
-    tail = next(compress(count(), map(ne, reversed(old.lines), reversed(lines))), shorter)
-    tail = min(tail, shorter - head)
+    head, tail = shared_ends(old.lines, lines)
     ids = dict(zip(old.spellings, count()))
     changed = "\n".join([*lines[head : len(lines) - tail], ""])
     middle = np.array([ids.setdefault(t, len(ids)) for t in TOKEN.findall(changed)], dtype=np.intp)

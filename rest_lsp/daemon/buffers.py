@@ -100,6 +100,7 @@ class Buffers:
             location.offset,
             earlier_cells=tuple(it.buffer.masked.text for it in cells if it.use is not Use.NONE),
             open_buffers=tuple(other.lent for other in lenders if other.lent),
+            edited=location.edited,
             window=self.window,
         )
 

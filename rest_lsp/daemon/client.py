@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from rest_lsp.context.environments import Hints
 from rest_lsp.daemon import messages
 from rest_lsp.daemon.address import Address
 from rest_lsp.daemon.channel import Channel
@@ -48,7 +49,14 @@ def connected(
 ) -> Iterator[Client]:
     """First loads the model, and brings the index of `root` up to date."""
     with contextlib.closing(connect(settings, start=False)) as channel:
-        channel.send(messages.Configure(settings, (root,) if root else (), is_editor=False))
+        channel.send(
+            messages.Configure(
+                settings,
+                (root,) if root else (),
+                is_editor=False,
+                hints=Hints.here(settings.python_environment),
+            )
+        )
         channel.send(sync or messages.Sync(()))
         client = Client(channel, progress)
         client.ask(messages.CatchUp())

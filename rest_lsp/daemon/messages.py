@@ -13,8 +13,10 @@ import cattrs
 
 import rest_lsp
 from rest_lsp.completion import Result, Selected
-from rest_lsp.context.buffer import Buffer, TextEdit
+from rest_lsp.context.buffer import Buffer, Edited, TextEdit
+from rest_lsp.context.environments import Hints
 from rest_lsp.edits.history import Past
+from rest_lsp.edits.reports import Diagnostic, Elsewhere
 from rest_lsp.settings import Settings
 
 MAX_DOCUMENT_CHARACTERS = 2_000_000
@@ -30,7 +32,7 @@ class Identity:
 
 
 _SOURCES = Path(rest_lsp.__file__).parent.rglob("*.py")
-IDENTITY = Identity(4, max(file.lstat().st_mtime_ns for file in _SOURCES))
+IDENTITY = Identity(5, max(file.lstat().st_mtime_ns for file in _SOURCES))
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,7 @@ class Configure:
     settings: Settings
     folders: tuple[Path, ...]
     is_editor: bool  # rather than a command, which asks once
+    hints: Hints = field(default_factory=Hints)
 
 
 @dataclass(frozen=True)
@@ -80,6 +83,7 @@ class Location:
     uri: str
     offset: int
     earlier_cells: tuple[str, ...] = ()  # URIs, top first
+    edited: tuple[Edited, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -104,14 +108,21 @@ class Imports(Question[TextEdit]):
 
 @dataclass(frozen=True)
 class FoundEdit:
-    edit: TextEdit
-    is_import: bool
+    edit: TextEdit | None = None
+    kind: str = ""
+    elsewhere: Elsewhere | None = None
 
 
 @dataclass(frozen=True)
 class NextEdit(Question[FoundEdit]):
     location: Location
     past: Past
+    diagnostics: tuple[Diagnostic, ...] = ()
+
+
+@dataclass(frozen=True)
+class EndEdits:
+    """The user wants no more of a rename, in any file."""
 
 
 @dataclass(frozen=True)
@@ -185,7 +196,7 @@ class TaskEnd:
 
 Command = (
     Identify | Statistics | Stop | CatchUp | Configure | Sync | Complete | Imports | Generate
-    | Warm | Cancel | Accepted | NextEdit | Explain | Reindex | Release
+    | Warm | Cancel | Accepted | NextEdit | EndEdits | Explain | Reindex | Release
 )  # fmt: skip
 Event = Status | Notice | TaskProgress | TaskEnd
 Message = Command | Reply | Event

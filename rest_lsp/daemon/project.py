@@ -4,6 +4,7 @@ import threading
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from rest_lsp.context.environments import Hints
 from rest_lsp.daemon.events import Publish, Task
 from rest_lsp.daemon.failures import explain
 from rest_lsp.daemon.messages import Notice
@@ -46,8 +47,10 @@ class Project:
         files = len(self.index.paths()) if self.index else 0
         return {"root": str(self.root), "files": files, "indexing": self.indexing}
 
-    def open(self, model: "Model", *, watch: bool) -> None:
+    def open(self, model: "Model", hints: Hints, *, watch: bool) -> None:
         """Quick, and free when repeated. A watched project is indexed in the background."""
+        if self.context:
+            self.context.use(hints)
         if self.context and (self._live or not watch or not self.index):
             return
         from rest_lsp.context.repository import RepositoryContext
@@ -61,6 +64,7 @@ class Project:
                 except Exception as error:  # completions work without an index
                     self._tell(explain(error))
                 self.context = RepositoryContext(self.index, model.tokenizer)
+                self.context.use(hints)
             if watch and self.index and not self._live and not self._closed:
                 self._live = LiveIndex(self.index, self._report, self._tell)
                 self._live.start()

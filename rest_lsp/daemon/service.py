@@ -73,6 +73,8 @@ class Service:
                 window.imports(message)
             case messages.NextEdit():
                 window.next_edit(message)
+            case messages.EndEdits():
+                window.end_edits()
             case messages.Explain():
                 window.explain(message.id)
             case messages.Generate():

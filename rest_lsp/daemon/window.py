@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rest_lsp.completion import Request, Result
+from rest_lsp.context.environments import Hints
 from rest_lsp.daemon import messages
 from rest_lsp.daemon.buffers import Buffers
 from rest_lsp.daemon.channel import Channel
@@ -22,6 +23,7 @@ from rest_lsp.settings import Settings
 
 if TYPE_CHECKING:
     from rest_lsp.daemon.runtime import Runtime
+    from rest_lsp.edits.pending import Pending
     from rest_lsp.models.model import Model
 
 # A pass cannot be interrupted, so idle work waits for a pause rather than delay the next key.
@@ -41,10 +43,12 @@ class Window:
         self.channel = channel
         self.settings = Settings()
         self.is_editor = False
+        self._hints = Hints()
         self._scheduler = scheduler
         self._host = host
         self._counts = counts
         self._buffers = Buffers(channel.send)
+        self._pending: dict[Path | None, Pending] = {}  # by project
         self._idle_uri = ""
         self._latest: dict[str, int] = {}  # question ids, by lane
         self._answered: tuple[Project, Request, Result, float] | None = None
@@ -62,6 +66,7 @@ class Window:
 
     def configure(self, message: messages.Configure, folders: dict[Path, Project]) -> None:
         self.settings, self.is_editor = message.settings, message.is_editor
+        self._hints = message.hints
         self._buffers.move_to(folders)
         self._scheduler.cancel((self, "idle"))
         self._load()
@@ -124,20 +129,27 @@ class Window:
         project, request = target
 
         def find(runtime: "Runtime", model: "Model") -> Steps:
-            from rest_lsp.edits.choosing import SOURCES, next_edit
-            from rest_lsp.edits.imports import imports
+            from rest_lsp.edits.choosing import next_step
             from rest_lsp.edits.judging import Judge
+            from rest_lsp.edits.pending import Pending
+            from rest_lsp.edits.proposal import Proposal, Situation
 
-            judge, sources = Judge(model, runtime.engine), list(SOURCES)
-            if project and project.context:
-                sources.append(partial(imports, request.importer(project.context)))
-            buffer, cursor = request.buffer, request.offset
-            found = yield from next_edit(buffer, cursor, message.past, judge, sources)
-            if found:
-                return messages.FoundEdit(found.edit, found.kind == "import")
+            buffer, context = request.buffer, project.context
+            view = context.view(buffer.masked, request.open_buffers) if context else None
+            situation = Situation(buffer, request.offset, message.past, view, message.diagnostics)
+            pending = self._pending.setdefault(project.root, Pending())
+            importer = request.importer(context) if context else None
+            found = yield from next_step(situation, Judge(model, runtime.engine), pending, importer)
+            if isinstance(found, Proposal):
+                return messages.FoundEdit(found.edit, found.kind)
+            return messages.FoundEdit(elsewhere=found)
 
         self._latest["edit"] = message.id
         self._submit("edit", Priority.COMMAND, find, partial(self.reply, message.id), project)
+
+    def end_edits(self) -> None:
+        self._scheduler.cancel((self, "edit"))
+        self._pending = {}
 
     def explain(self, question: int) -> None:
         def tell() -> Steps:
@@ -223,7 +235,7 @@ class Window:
                 # Indexing needs only the tokenizer, so it starts before the load.
                 model = host.open(self.settings)
                 for each in filter(None, (*self.folders.values(), project)):
-                    each.open(model, watch=self.is_editor)
+                    each.open(model, self._hints, watch=self.is_editor)
                 runtime = host.load(self.settings)
                 yield  # a load takes long, and the job may have been replaced meanwhile
                 outcome = yield from work(runtime, model)

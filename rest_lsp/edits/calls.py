@@ -1,113 +1,103 @@
-"""The calls that lack a parameter which their function has just gained."""
+"""The calls that broke when their function gained, lost or renamed a parameter."""
 
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 from rest_lsp.context.buffer import TextEdit
-from rest_lsp.edits.outline import NAME, Outline
 from rest_lsp.edits.proposal import Proposal, Situation
-from rest_lsp.edits.renames import MOST_PLACES, called_name
 from rest_lsp.edits.rewrites import Rewrite
-from rest_lsp.edits.scopes import Name, Role, lists_parameters
-from rest_lsp.languages import family_of
+from rest_lsp.syntax.calls import (
+    Arguments,
+    Signature,
+    arguments_after,
+    function_around,
+    signature_of,
+)
+from rest_lsp.syntax.mentions import Mention
+from rest_lsp.syntax.names import CONSTRUCTORS, Names
 
-_KEYWORD = re.compile(r"(\w+) *=(?!=)")
-_RECEIVER = re.compile(r"(?:&|mut |&mut )?(?:self|cls)\b|this:")
+_KEYWORD = re.compile(r"(\w+) *=(?![=>])")
+
+
+@dataclass(frozen=True)
+class NewSignature:
+    before: Signature
+    after: Signature
+
+    def edit_for(self, text: str, call: Arguments) -> TextEdit | None:
+        """None unless the call suited the old signature, and does not suit the new."""
+        written = [text[slice(*it.byte_range)] for it in call.items]
+        if any(it.startswith(("*", "...")) or it.endswith("...") for it in written):
+            return None
+        keywords = {found[1]: at for at, it in enumerate(written) if (found := _KEYWORD.match(it))}
+        count = len(written) - len(keywords)
+        if not self.before.takes(count, keywords) or self.after.takes(count, keywords):
+            return None
+        old, new = self.before.names, self.after.names
+        at = next((n for n, name in enumerate(old) if [name] != new[n : n + 1]), len(old))
+        by_keyword = count < at or any(it.is_rest for it in self.after.parameters[:at])
+        if old == new[:at] + new[at + 1 :] and new[at]:
+            argument = f"{new[at]}={new[at]}" if by_keyword else new[at]
+            return _insertion(text, call, len(written) if by_keyword else at, argument)
+        if at < len(old) and new == old[:at] + old[at + 1 :]:
+            return _removal(call, keywords.get(old[at], at))
+        if at < len(old) and old[at + 1 :] == new[at + 1 :] and old[at] in keywords:
+            start = call.items[keywords[old[at]]].start_byte
+            return TextEdit(start, start + len(old[at]), new[at])
+        return None
 
 
 def calls(situation: Situation) -> Iterator[Proposal]:
-    for examples in situation.lessons:
-        for rewrite in examples:
-            if len(rewrite.swaps) == 1 and not rewrite.was.strip():
-                yield from _calls_after(situation.outline, rewrite)
+    for rewrite, function, change in new_signatures(situation):
+        for call in _calls_of(situation, rewrite, function):
+            if edit := change.edit_for(situation.buffer.text, call):
+                yield Proposal(edit, "call", {}, rewrite.change)
 
 
-def _calls_after(outline: Outline, rewrite: Rewrite) -> Iterator[Proposal]:
-    first_word = NAME.search(outline.text, rewrite.start, rewrite.end)
-    opener = outline.opener(first_word.start()) if first_word else None
-    if opener is None or not lists_parameters(outline, opener):
-        return
-    items = outline.items(opener) or []
-    parameters = [outline.text[it.start : it.stop] for it in items]
-    added = [at for at, it in enumerate(items) if rewrite.start <= it.start < rewrite.end]
-    function = Name(outline, called_name(outline, opener) or "?")
-    if not added or parameters[added[0]].startswith(("*", "...")):
-        return
-    if len(function.places) > MOST_PLACES or not (name := _name_of(outline, parameters[added[0]])):
-        return
-    above = [it for it in parameters[: added[0]] if it != "/" and not _RECEIVER.match(it)]
-    is_keyword_only = any(it.startswith("*") for it in above)
-    is_optional = _has_default(parameters[added[0]])
-    others = [it for it in parameters if it[0] not in "*/" and not _RECEIVER.match(it)]
-
-    for call, is_certain in _calls_of(outline, function, opener):
-        arguments = outline.items(call)
-        if arguments is None or len(arguments) >= len(others):
-            continue
-        texts = [outline.text[it.start : it.stop] for it in arguments]
-        keywords = [it[1] for it in map(_KEYWORD.match, texts) if it]
-        positional = len(texts) - len(keywords)
-        if name in (*texts, *keywords) or any(it.startswith(("*", "...")) for it in texts):
-            continue
-        if outline.language == "python" and (
-            is_keyword_only or is_optional or positional < len(above)
-        ):
-            edit = _insertion(outline, call, arguments, len(arguments), f"{name}={name}")
-        elif positional >= len(above):
-            edit = _insertion(outline, call, arguments, len(above), name)
-        else:
-            continue
-        is_visible = Name(outline, name).scope(call) is not None
-        signs = {
-            "call": 1,
-            "optional": is_optional,
-            "value at hand": is_visible,
-            "by name alone": not is_certain,
-        }
-        if is_visible or not is_optional:
-            is_broken = is_certain and not is_optional
-            yield Proposal(edit, "call", {} if is_broken else signs, rewrite.change)
+def new_signatures(situation: Situation) -> Iterator[tuple[Rewrite, Mention, NewSignature]]:
+    names = situation.names
+    for rewrite in (it for examples in situation.lessons for it in examples):
+        if name := function_around(names.reading, rewrite.start):
+            earlier = Names(names.reading.edited(rewrite.start, rewrite.end, rewrite.was))
+            for was, now in zip(
+                earlier.at(name.start_byte), names.at(name.start_byte), strict=False
+            ):
+                before = signature_of(earlier.reading, was.node)
+                after = signature_of(names.reading, now.node)
+                if before and after and before.names != after.names:
+                    yield rewrite, now, NewSignature(before, after)
 
 
-def _calls_of(outline: Outline, function: Name, parameters: int) -> Iterator[tuple[int, bool]]:
-    """Where each call's bracket opens, and whether it is surely this function that is called."""
-    definition = max((at for at in function.places if at < parameters), default=None)
-    if definition is None:
-        return
-    is_method = function.role(definition) is Role.MEMBER or outline.before(definition).endswith(")")
-    for at in function.places:
-        call = re.compile(r"\w+\(").match(outline.text, at)
-        if not call or outline.prose(at) or lists_parameters(outline, call.end() - 1):
-            continue
-        is_member, owner = function.role(at) is Role.MEMBER, function.owner(at)
-        if is_method and is_member and owner in (None, function.owner(definition)):
-            yield call.end() - 1, owner is not None
-        elif not (is_method or is_member or outline.before(at).endswith("class")):
-            if function.scope(at) != function.scope(definition):
-                continue
-            yield call.end() - 1, True
+def _calls_of(situation: Situation, rewrite: Rewrite, function: Mention) -> Iterator[Arguments]:
+    """By what they meant before the change, which matters where functions are overloaded."""
+    names = situation.names
+    earlier = Names(names.reading.edited(rewrite.start, rewrite.end, rewrite.was))
+    growth, own = rewrite.end - rewrite.start - len(rewrite.was), earlier.at(function.start)[0]
+    is_constructor = function.name in CONSTRUCTORS
+    name = names.name_of(names.owner(function)) if is_constructor else function.name
+    for mention in earlier.mentions(name) if name else ():
+        if mention.role in ("use", "member") and earlier.called(mention.node) is own:
+            for now in names.at(mention.start + growth * (mention.start > rewrite.start))[:1]:
+                yield from filter(None, [arguments_after(now.node)])
 
 
-def _name_of(outline: Outline, parameter: str) -> str:
-    words = NAME.findall(re.split(r"[=:]", parameter)[0].removeprefix("mut "))
-    if not words or parameter[0] in "{[":
-        return ""
-    return str(words[0 if family_of(outline.language) == "go" else -1])
-
-
-def _has_default(parameter: str) -> bool:
-    return bool(re.search(r"=(?!>)|^\w+\?", parameter))
-
-
-def _insertion(
-    outline: Outline, call: int, arguments: list[range], index: int, text: str
-) -> TextEdit:
+def _insertion(text: str, call: Arguments, index: int, argument: str) -> TextEdit:
     """Puts an argument on a line of its own if the others have theirs."""
-    if not arguments:
-        return TextEdit(call + 1, call + 1, text)
-    neighbour = arguments[max(index - 1, 0)]
-    leading = outline.text[outline.starts[outline.row(neighbour.start)] : neighbour.start]
+    if not call.items:
+        return TextEdit(call.node.start_byte + 1, call.node.start_byte + 1, argument)
+    start, end = call.items[max(index - 1, 0)].byte_range
+    leading = text[text.rfind("\n", 0, start) + 1 : start]
     separator = ", " if leading.strip() else f",\n{leading}"
     if index:
-        return TextEdit(neighbour.stop, neighbour.stop, separator + text)
-    return TextEdit(neighbour.start, neighbour.start, text + separator)
+        return TextEdit(end, end, separator + argument)
+    return TextEdit(start, start, argument + separator)
+
+
+def _removal(call: Arguments, index: int) -> TextEdit:
+    items = call.items
+    if index:
+        return TextEdit(items[index - 1].end_byte, items[index].end_byte, "")
+    if items[1:]:
+        return TextEdit(items[0].start_byte, items[1].start_byte, "")
+    return TextEdit(call.node.start_byte + 1, call.node.end_byte - 1, "")

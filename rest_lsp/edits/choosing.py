@@ -2,17 +2,20 @@
 
 import math
 from collections.abc import Callable, Generator, Mapping, Sequence
+from functools import partial
 
 from rest_lsp import fitted
-from rest_lsp.context.buffer import Buffer, TextEdit
+from rest_lsp.auto_import.importer import Importer
+from rest_lsp.context.buffer import TextEdit
 from rest_lsp.edits.calls import calls
-from rest_lsp.edits.history import Past
-from rest_lsp.edits.outline import Outline
-from rest_lsp.edits.proposal import Proposal, Situation, Source
+from rest_lsp.edits.imports import imports, quick_fixes
+from rest_lsp.edits.pending import Pending
+from rest_lsp.edits.proposal import Proposal, Proposer, Situation
 from rest_lsp.edits.renames import renames
 from rest_lsp.edits.repeats import repeats
+from rest_lsp.edits.reports import Elsewhere
 
-SOURCES: tuple[Source, ...] = (renames, calls, repeats)
+SOURCES: tuple[Proposer, ...] = (renames, calls, repeats, quick_fixes)
 
 LEAST_ODDS = math.log(0.6 / 0.4)
 _MOST_JUDGED = 2  # each takes about as long as a suggestion
@@ -20,16 +23,24 @@ _MOST_JUDGED = 2  # each takes about as long as a suggestion
 Judgement = Callable[[str, Proposal], Generator[None, None, float | None]]
 
 
+def next_step(
+    situation: Situation, judge: Judgement | None, pending: Pending, importer: Importer | None
+) -> Generator[None, None, Proposal | Elsewhere | None]:
+    """An edit here, or else the file in which the change goes on."""
+    sources = [pending.proposals, *SOURCES]
+    if importer:
+        sources.append(partial(imports, importer))
+    found = yield from next_edit(situation, judge, sources)
+    return found or (yield from pending.elsewhere(situation))
+
+
 def next_edit(
-    buffer: Buffer,
-    cursor: int,
-    past: Past,
+    situation: Situation,
     judge: Judgement | None,
-    sources: Sequence[Source] = SOURCES,
+    sources: Sequence[Proposer] = SOURCES,
 ) -> Generator[None, None, Proposal | None]:
     """Yields between steps. Closing the generator cancels it."""
-    outline = yield from Outline.read(buffer.text, buffer.language)
-    situation = Situation(buffer, cursor, past, outline)
+    buffer = situation.buffer
     proposals = yield from nearest_first(situation, sources)
     judged, sway = 0, fitted.table("edits")["sway"]  # how far the model can move the log-odds
     for proposal in proposals:
@@ -39,13 +50,13 @@ def next_edit(
             judged += 1
             if (preference := (yield from judge(buffer.masked.text, proposal))) is not None:
                 odds += sway * leaning(preference)
-        if odds >= LEAST_ODDS and not buffer.would_leak(proposal.edit):
+        if odds >= LEAST_ODDS and buffer.takes(proposal.edit):
             return proposal
     return None
 
 
 def nearest_first(
-    situation: Situation, sources: Sequence[Source]
+    situation: Situation, sources: Sequence[Proposer]
 ) -> Generator[None, None, list[Proposal]]:
     """Where two proposals are for the same place, only the likelier."""
     best: dict[int, Proposal] = {}
@@ -55,10 +66,10 @@ def nearest_first(
             if prior_odds(proposal.signs) > prior_odds(rival.signs):
                 best[proposal.edit.start] = proposal
             yield
-    outline, cursor = situation.outline, situation.cursor
+    page, cursor = situation.page, situation.cursor
 
     def distance(edit: TextEdit) -> tuple[int, bool, int]:
-        rows = abs(outline.row(edit.start) - outline.row(cursor))
+        rows = abs(page.row(edit.start) - page.row(cursor))
         return rows, edit.start < cursor, abs(edit.start - cursor)
 
     wanted = [it for it in best.values() if it.edit not in situation.past.dismissed]

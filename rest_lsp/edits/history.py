@@ -8,9 +8,11 @@ from itertools import count
 
 from rest_lsp.context.buffer import TextEdit
 from rest_lsp.edits.fingerprint import Fingerprint
+from rest_lsp.sequences import shared_ends
 
 MAX_CHARACTERS = 500_000  # a longer document has no history, and so no next edits
 _CHANGES = 64
+_OWED = 32
 _FRESH = 3  # changes that may lead to an edit; the older ones only lend them support
 _UNDO_STEPS = 400
 _DISMISSALS = 256
@@ -27,6 +29,7 @@ class Change:
     start: int
     end: int
     old: str
+    is_owed: bool = False  # it took an offer that another change had made necessary
     serial: int = field(default_factory=_serials.__next__)  # grows across all documents
 
 
@@ -35,6 +38,7 @@ class Past:
     changes: tuple[Change, ...] = ()  # the latest last
     fresh: int = 0  # how many of the latest may lead to an edit
     dismissed: tuple[TextEdit, ...] = ()
+    took_offer: bool = False  # with the latest change
 
     @property
     def fresh_changes(self) -> tuple[Change, ...]:
@@ -53,16 +57,12 @@ class History:
         self._fingerprint = Fingerprint(text[:MAX_CHARACTERS])
         self._state = _State(Past(), range(0))
         self._earlier: dict[int, _State] = {}  # by the hash of their text, oldest first
-        self._shown: TextEdit | None = None
+        self._offered: TextEdit | None = None
+        self._is_shown = self._is_owed = False
 
     @property
     def past(self) -> Past:
         return self._state.past
-
-    @property
-    def places(self) -> tuple[tuple[int, int], ...]:
-        """The serial and the offset of each change."""
-        return tuple((change.serial, change.start) for change in self.past.changes)
 
     def record(
         self,
@@ -86,6 +86,9 @@ class History:
             del self._earlier[next(iter(self._earlier))]
 
         places, dismissed = list(_places(before, edit)), self.past.dismissed
+        # Some clients never say that an edit was dismissed. Going on without it says as much.
+        if self._offered and self._is_shown and not any(map(self._takes_offer, places)):
+            dismissed += (self._offered,)
         for place in reversed(places):
             dismissed = _moved(dismissed, trimmed(place, before))
         # A text seen before means undo, redo or Backspace: all is as it was then.
@@ -102,19 +105,26 @@ class History:
                 changes = _carried(changes, place, before, absorb=is_layout)
             self._state = _State(replace(self.past, changes=changes), range(0))
         self._set_dismissed(dismissed)
+        self._offered = None
 
     @property
     def text_hash(self) -> int:
         """Tells the methods below which text an edit was offered for."""
         return self._fingerprint.value
 
+    def offer(self, edit: TextEdit, kind: str) -> None:
+        self._offered, self._is_shown, self._is_owed = edit, False, kind != "repeat"
+
     def show(self, edit: TextEdit, text_hash: int) -> None:
-        if text_hash == self.text_hash:
-            self._shown = edit
+        self._is_shown |= text_hash == self.text_hash and edit == self._offered
 
     def dismiss(self, edit: TextEdit, text_hash: int) -> None:
         if text_hash == self.text_hash:
             self._set_dismissed((*self.past.dismissed, edit))
+
+    def end_offers(self) -> None:
+        """Until the user's next change."""
+        self._state = _State(replace(self.past, fresh=0, took_offer=False), range(0))
 
     def accept(self, edit: TextEdit, text_hash: int) -> None:
         """Going back to that text will undo the edit, which is a way to dismiss it."""
@@ -126,6 +136,9 @@ class History:
     def _set_dismissed(self, edits: tuple[TextEdit, ...]) -> None:
         past = replace(self.past, dismissed=tuple(dict.fromkeys(edits))[-_DISMISSALS:])
         self._state = replace(self._state, past=past)
+
+    def _takes_offer(self, place: TextEdit) -> bool:
+        return bool(self._offered and place.start <= self._offered.start <= place.end)
 
     def _continues(self, place: TextEdit) -> bool:
         hot = self._state.hot
@@ -140,15 +153,22 @@ class History:
         if self._continues(place):
             changes, latest = changes[:-1], _absorbing(changes[-1], place, before)
         else:
-            latest = Change(place.start, end, span(before, place.start, place.end))
-            # Some clients never say that an edit was dismissed. Going on without it says as much.
-            is_passed_over = self._shown and not place.start <= self._shown.start <= place.end
-            fresh, self._shown = 1 if is_passed_over else min(fresh + 1, _FRESH), None
+            is_owed = self._is_owed and self._takes_offer(place)
+            latest = Change(place.start, end, span(before, place.start, place.end), is_owed)
+            if self._takes_offer(place):
+                fresh = min(fresh + 1, _CHANGES)  # taking an edit does not age its cause
+            else:
+                fresh = 1 if self._offered and self._is_shown else min(fresh + 1, _FRESH)
         changes = _carried(changes, place, before, absorb=False)
         if max(len(latest.old), latest.end - latest.start) > _LONGEST_CHANGE:
             return _State(Past(changes, max(fresh - 1, 0)), range(0))
         last_line = place.start + place.text.rfind("\n", 0, -1) + 1
-        return _State(Past((*changes, latest)[-_CHANGES:], fresh), range(last_line, end))
+        # A long rename must not push out the change that began it.
+        for owed in [it for it in changes if it.is_owed][1:-_OWED]:
+            fresh -= owed in changes[1 - fresh :]
+            changes = tuple(it for it in changes if it is not owed)
+        past = Past((*changes, latest)[-_CHANGES:], fresh, took_offer=self._takes_offer(place))
+        return _State(past, range(last_line, end))
 
 
 def same_but_for_layout(old: str, new: str) -> bool:
@@ -159,18 +179,8 @@ def same_but_for_layout(old: str, new: str) -> bool:
 def trimmed(edit: TextEdit, text: str) -> TextEdit:
     """The edit without the characters at either end that it leaves as they are."""
     old, new = span(text, edit.start, edit.end), edit.text
-    head = _shared(old, new, lambda it, count: it[:count])
-    tail = _shared(old[head:], new[head:], lambda it, count: it[len(it) - count :])
+    head, tail = shared_ends(old, new)
     return TextEdit(edit.start + head, edit.end - tail, new[head : len(new) - tail])
-
-
-def _shared(first: str, second: str, part: Callable[[str, int], str]) -> int:
-    low, high = 0, min(len(first), len(second))
-    while low < high:  # slices compare in C
-        middle = (low + high + 1) // 2
-        is_same = part(first, middle) == part(second, middle)
-        low, high = (middle, high) if is_same else (low, middle - 1)
-    return low
 
 
 def span(text: str, start: int, end: int) -> str:

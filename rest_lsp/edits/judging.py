@@ -6,6 +6,7 @@ from rest_lsp.edits.history import lines_of
 from rest_lsp.edits.proposal import Proposal
 from rest_lsp.engine.engine import Engine
 from rest_lsp.models.model import Model
+from rest_lsp.sequences import shared_ends
 
 _CONTEXT_TOKENS = 48
 _EXAMPLE_TOKENS = 32
@@ -29,12 +30,7 @@ class Judge:
         old, new = (
             encode(above + middle + below) for middle in (text[edit.start : edit.end], edit.text)
         )
-        head = next(
-            (at for at, (a, b) in enumerate(zip(old, new, strict=False)) if a != b),
-            min(len(old), len(new)),
-        )
-        room = min(len(old), len(new)) - head
-        tail = next((at for at in range(room) if old[-1 - at] != new[-1 - at]), room)
+        head, tail = shared_ends(old, new)
         cut = max(tail - _FOLLOWING_TOKENS, 0)
         example = ""
         if change := proposal.example:

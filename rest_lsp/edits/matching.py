@@ -7,68 +7,70 @@ from itertools import islice
 from rest_lsp.completion.cursor import indentation
 from rest_lsp.context.buffer import TextEdit
 from rest_lsp.edits.history import lines_of
-from rest_lsp.edits.outline import NAME, TOKEN, Outline
+from rest_lsp.edits.page import Page
 from rest_lsp.edits.rewrites import Rewrite
+from rest_lsp.syntax.words import TOKEN, WORD
 
 _MOST_MATCHES = 400
 _LONGEST_KEPT = 400  # characters between two swaps
 _REACH = 120  # characters in which a place's neighbours are looked for
 
 
-def places_like(outline: Outline, example: Rewrite) -> Iterator[TextEdit]:
+def places_like(page: Page, example: Rewrite) -> Iterator[TextEdit]:
     if example.is_lines and not example.was:
-        yield from _added_lines(outline, example)
+        yield from _added_lines(page, example)
         return
-    for start in _starts(outline, example):
-        if edit := _rewritten(outline, example, start):
+    for start in _starts(page, example):
+        if edit := _rewritten(page, example, start):
             yield edit
 
 
-def _tokens_before(outline: Outline, offset: int) -> list[str]:
+def _tokens_before(page: Page, offset: int) -> list[str]:
     """The nearest first."""
-    return TOKEN.findall(outline.text, max(0, offset - _REACH), offset)[::-1]
+    return TOKEN.findall(page.text, max(0, offset - _REACH), offset)[::-1]
 
 
-def _starts(outline: Outline, example: Rewrite) -> set[int]:
+def _starts(page: Page, example: Rewrite) -> set[int]:
     """A rewrite that removes no word is found by a word beside it."""
-    text, old = outline.text, example.swaps[0].old
+    text, old = page.text, example.swaps[0].old
     if example.is_lines:
         return {it.start() for it in _find(rf"(?m)^[ \t]*{_pattern(old.strip())}$", text)}
     if re.search(r"\w", old) or len(old.strip()) > 1:
         return {it.start() for it in _find(_pattern(old), text)}
-    row = outline.row(example.start)
-    anchor = _up_to_word(_tokens_before(outline, example.start))[::-1]
+    row = page.row(example.start)
+    anchor = _up_to_word(_tokens_before(page, example.start))[::-1]
     left = "".join(f"{_pattern(token)}\\s*?" for token in anchor)
     starts = {it.end() for it in _find(f"{left}(?={_pattern(old)})", text)} if left else set()
     if len(example.swaps) > 1:
         kept = example.was[len(old) :]
     else:
-        kept = text[example.end : outline.starts[row + 1]]
+        kept = text[example.end : page.starts[row + 1]]
     if right := re.match(r"\W*\w+", kept):
         starts |= {it.start() for it in _find(_pattern(old + right[0]), text)}
-    return starts | set(_ends_of_like_brackets(outline, example))
+    return starts | set(_ends_of_like_brackets(page, example))
 
 
-def _ends_of_like_brackets(outline: Outline, example: Rewrite) -> Iterator[int]:
+def _ends_of_like_brackets(page: Page, example: Rewrite) -> Iterator[int]:
     """For a new last argument: the ends of other calls of the same function."""
-    opener = outline.opener(example.start)
-    if opener is None or not re.match(r",?\s*[)\]}]", outline.after(example.end)):
+    opener = page.opener(example.start)
+    if opener is None or not re.match(r",?\s*[)\]}]", page.code[example.end :][:200].lstrip()):
         return
-    head = "".join(map(_pattern, _up_to_word(_tokens_before(outline, opener + 1))[::-1]))
-    for found in _find(head, outline.text) if head else ():
-        if not outline.prose(found.end()) and (items := outline.items(found.end() - 1)):
-            yield items[-1].stop
+    head = "".join(map(_pattern, _up_to_word(_tokens_before(page, opener + 1))[::-1]))
+    for found in _find(head, page.text) if head else ():
+        closer = None if page.prose(found.end()) else page.closer(found.end() - 1)
+        if closer and (inside := page.text[found.end() : closer].rstrip(", \t\n")):
+            yield found.end() + len(inside)
 
 
-def _rewritten(outline: Outline, example: Rewrite, start: int) -> TextEdit | None:
-    text = outline.text
+def _rewritten(page: Page, example: Rewrite, start: int) -> TextEdit | None:
+    text = page.text
     if example.is_lines:
-        last = outline.row(start) + example.was.strip().count("\n")
-        return TextEdit(start, min(outline.starts[last + 1], len(text)), "")
+        last = page.row(start) + example.was.strip().count("\n")
+        return TextEdit(start, min(page.starts[last + 1], len(text)), "")
     end, written = start, ""
-    indents = indentation(outline.line(example.start)), indentation(outline.line(start))
+    indents = indentation(page.line(example.start)), indentation(page.line(start))
     for number, (old, new) in enumerate(example.swaps):
-        found = _next_swap(outline, example, number, end) if number else _at(old, text, start)
+        found = _next_swap(page, example, number, end) if number else _at(old, text, start)
         if not found:
             return None
         written += text[end : found.start()] + new.replace(f"\n{indents[0]}", f"\n{indents[1]}")
@@ -76,14 +78,14 @@ def _rewritten(outline: Outline, example: Rewrite, start: int) -> TextEdit | Non
     return TextEdit(start, end, written)
 
 
-def _next_swap(outline: Outline, example: Rewrite, number: int, start: int) -> re.Match[str] | None:
+def _next_swap(page: Page, example: Rewrite, number: int, start: int) -> re.Match[str] | None:
     """Skips code up to where the swap fits, outside any bracket or string that opens on the way."""
-    text, old, depth = outline.text, example.swaps[number].old, outline.depth(start)
+    text, old = page.text, example.swaps[number].old
     for token in TOKEN.finditer(text, start, start + _LONGEST_KEPT):
         end = token.end()
-        if outline.depth(end) < depth:
+        if (depth := page.depth(start, end)) < 0:
             break
-        if outline.depth(end) > depth:
+        if depth:
             continue
         if old.strip() and (found := re.compile(rf"\s*{_pattern(old.lstrip())}").match(text, end)):
             return found
@@ -93,26 +95,26 @@ def _next_swap(outline: Outline, example: Rewrite, number: int, start: int) -> r
     return None
 
 
-def _added_lines(outline: Outline, example: Rewrite) -> Iterator[TextEdit]:
+def _added_lines(page: Page, example: Rewrite) -> Iterator[TextEdit]:
     """Below each line like the one above the example, and above each like the one below it."""
-    lines, added = outline.lines, example.swaps[0].new
-    for row, shift in ((outline.row(example.start) - 1, 1), (outline.row(example.end), 0)):
-        anchor = lines[row].text if row >= 0 else ""
+    lines, added = page.lines, example.swaps[0].new
+    for row, shift in ((page.row(example.start) - 1, 1), (page.row(example.end), 0)):
+        anchor = lines[row] if row >= 0 else ""
         # A line that is not repeated whole may still begin as others do.
         opening = re.match(r"\s*(\W*\w+\W*)", anchor)
         for other, line in enumerate(lines[:-1]) if opening else ():
-            if opening and other != row and line.text.lstrip().startswith(opening[1]):
-                old, new = indentation(anchor), indentation(line.text)
+            if opening and other != row and line.lstrip().startswith(opening[1]):
+                old, new = indentation(anchor), indentation(line)
                 moved = [new + it.removeprefix(old) if it.strip() else it for it in lines_of(added)]
                 if old == new or all(
                     it.startswith(old) or not it.strip() for it in lines_of(added)
                 ):
-                    at = outline.starts[other + shift]
+                    at = page.starts[other + shift]
                     yield TextEdit(at, at, added if old == new else "".join(moved))
 
 
 def _up_to_word(tokens: list[str]) -> list[str]:
-    return next((tokens[:at] for at, it in enumerate(tokens[:4], 1) if NAME.match(it)), [])
+    return next((tokens[:at] for at, it in enumerate(tokens[:4], 1) if WORD.match(it)), [])
 
 
 def _at(code: str, text: str, start: int) -> re.Match[str] | None:

@@ -1,13 +1,19 @@
 """What a source of edits is given, and what it gives back."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from rest_lsp.auto_import.unbound import is_predefined
 from rest_lsp.context.buffer import Buffer, TextEdit
+from rest_lsp.context.view import ProjectView
 from rest_lsp.edits.history import Change, Past
-from rest_lsp.edits.outline import Outline
-from rest_lsp.edits.rewrites import Rewrite, rewrites_of
+from rest_lsp.edits.page import Page
+from rest_lsp.edits.reports import Diagnostic
+from rest_lsp.edits.rewrites import Rewrite, as_rename, rewrites_of
+from rest_lsp.modules import Modules, modules_of
+from rest_lsp.syntax.imports import links_of
+from rest_lsp.syntax.names import Names
 
 
 @dataclass(frozen=True)
@@ -15,7 +21,20 @@ class Situation:
     buffer: Buffer
     cursor: int
     past: Past
-    outline: Outline
+    project: ProjectView | None = None
+    diagnostics: Sequence[Diagnostic] = ()
+
+    @cached_property
+    def modules(self) -> Modules | None:
+        return modules_of(self.project) if self.project else None
+
+    @cached_property
+    def page(self) -> Page:
+        return Page(self.buffer.reading)
+
+    @cached_property
+    def names(self) -> Names:
+        return Names(self.buffer.reading)
 
     @cached_property
     def rewrites(self) -> list[Rewrite]:
@@ -26,9 +45,45 @@ class Situation:
     @cached_property
     def lessons(self) -> list[list[Rewrite]]:
         """Each rewrite that a fresh change made, with every other time that it was made."""
-        fresh = self.past.fresh_changes
-        keys = dict.fromkeys(it.key for it in self.rewrites if it.change in fresh)
-        return [[it for it in self.rewrites if it.key == key] for key in keys]
+        return self._fresh(self.rewrites)
+
+    @cached_property
+    def renames(self) -> list[list[Rewrite]]:
+        """The lessons that may be one."""
+        return self._fresh(
+            [*filter(None, (as_rename(it, self.buffer.text) for it in self.rewrites))]
+        )
+
+    def _fresh(self, rewrites: list[Rewrite]) -> list[list[Rewrite]]:
+        keys = dict.fromkeys(it.key for it in rewrites if it.change in self.past.fresh_changes)
+        return [[it for it in rewrites if it.key == key] for key in keys]
+
+    def rewrites_beside(self, rename: Rewrite) -> list[Rewrite]:
+        """What else its change did, that has nothing to do with the new name."""
+        others = (it for it in self.rewrites if it.change == rename.change and not it.is_rename)
+        return [it for it in others if rename.swaps[0].new not in it.swaps[0].new]
+
+    def knows(self, name: str) -> bool:
+        """Whether it may mean something that this file has not got."""
+        is_built_in = is_predefined(name, self.buffer.reading.language.family)
+        return is_built_in or bool(self.project and self.project.holders(name))
+
+    def home_of(self, imported: str, name: str) -> str:
+        """The file that defines `name` in place of one that is imported, or ""."""
+        link = links_of(self.buffer.reading).bound.get(imported)
+        if not (link and self.project and self.modules):
+            return ""
+        origin = self.modules.origin(link, self.project.path)
+        home = self.modules.home(origin._replace(name=name))
+        return home.file if home and not self.modules.home(origin) else ""
+
+    def is_renamed_at_home(self, old: str, new: str) -> bool:
+        """Whether the project's module of an import has just one of the two names."""
+        link = links_of(self.buffer.reading).bound.get(new)
+        if not (link and self.project and self.modules):
+            return False
+        file = self.modules.file_of(link.module, self.project.path)
+        return bool(file) and self.modules.provides(file, old) != self.modules.provides(file, new)
 
 
 @dataclass(frozen=True)
@@ -43,5 +98,5 @@ class Proposal:
     example: Change | None = None  # the change that it follows, which the model is shown
 
 
-Source = Callable[[Situation], Iterable[Proposal]]
+Proposer = Callable[[Situation], Iterable[Proposal]]
 """Runs on the model's thread, where a key may interrupt it after each proposal."""

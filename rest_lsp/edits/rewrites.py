@@ -1,17 +1,20 @@
 """Reads a change as rewrites that could be made elsewhere."""
 
+import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from functools import lru_cache
 from typing import NamedTuple
 
 from rest_lsp.edits.history import Change, same_but_for_layout, span
-from rest_lsp.edits.outline import NAME, TOKEN
+from rest_lsp.sequences import shared_ends
+from rest_lsp.syntax.words import TOKEN, WORD
 
 _MOST_TOKENS = 300
 _MOST_REWRITES = 6  # a change that does more has replaced its lines rather than edited them
 _SHORT_GAP = 2  # tokens without a word; two swaps that close are one
+_ALIASED = re.compile(r"([^\W\d]\w*)(?:: | as )([^\W\d]\w*)")
 
 
 class Swap(NamedTuple):
@@ -40,7 +43,7 @@ class Rewrite:
 
     @property
     def is_rename(self) -> bool:
-        return len(self.swaps) == 1 and all(map(NAME.fullmatch, self.swaps[0]))
+        return len(self.swaps) == 1 and all(map(WORD.fullmatch, self.swaps[0]))
 
 
 class Difference(NamedTuple):
@@ -65,6 +68,24 @@ def rewrites_of(change: Change, text: str) -> list[Rewrite]:
         was = old[group[0].start : group[-1].end]
         found.append(Rewrite(swaps, start, end, was, change, is_lines=False))
     return found if len({it.key for it in found}) <= _MOST_REWRITES else []
+
+
+def as_rename(rewrite: Rewrite, text: str) -> Rewrite | None:
+    """Also from `a` to `a: b`, `b: a`, `a as b` or `b as a`, where a grammar must have the say."""
+    if rewrite.is_rename or rewrite.was.strip() or rewrite.is_lines:
+        return rewrite if rewrite.is_rename else None
+    added = text[rewrite.start : rewrite.end].strip()
+    for found in _ALIASED.finditer(text, max(rewrite.start - 100, 0), rewrite.end + 100):
+        for old, new in (found.groups(), found.groups()[::-1]):
+            is_rest = added in (
+                found[0].removeprefix(old).strip(),
+                found[0].removesuffix(old).strip(),
+            )
+            if is_rest and old != new and found.start() <= rewrite.start + 1 <= found.end():
+                return replace(
+                    rewrite, swaps=(Swap(old, new),), start=found.start(), end=found.end()
+                )
+    return None
 
 
 @lru_cache(maxsize=256)
@@ -110,9 +131,7 @@ def _past_spaces(text: str, start: int, end: int) -> int:
 
 def _token_runs(old: list[str], new: list[str]) -> Iterator[tuple[int, int, int, int]]:
     # The ends go first. Left to itself, difflib may pair the last bracket with an inner one.
-    limit = min(len(old), len(new))
-    head = next((at for at in range(limit) if old[at] != new[at]), limit)
-    tail = next((at for at in range(limit - head) if old[-1 - at] != new[-1 - at]), limit - head)
+    head, tail = shared_ends(old, new)
     middles = old[head : len(old) - tail], new[head : len(new) - tail]
     runs: list[list[int]] = []
     for kind, *edges in SequenceMatcher(None, *middles, autojunk=False).get_opcodes():
@@ -120,7 +139,12 @@ def _token_runs(old: list[str], new: list[str]) -> Iterator[tuple[int, int, int,
         if kind == "equal":
             continue
         gap = old[runs[-1][1] : run[0]] if runs else ["word"]
-        if len(gap) <= _SHORT_GAP and not any(it in ",)]}=" or NAME.match(it) for it in gap):
+        is_same = runs and old[slice(*runs[-1][:2])] == old[slice(*run[:2])] != []  # as in a rename
+        if (
+            len(gap) <= _SHORT_GAP
+            and not is_same
+            and not any(it in ",)]}=" or WORD.match(it) for it in gap)
+        ):
             runs[-1][1::2] = run[1::2]
         else:
             runs.append(run)

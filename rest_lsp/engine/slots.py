@@ -3,20 +3,10 @@
 from collections.abc import Sequence
 
 from rest_lsp.engine.backend import Backend
+from rest_lsp.sequences import shared_start
 
 # Dropping fewer cached tokens than this is cheaper than evicting another file's cache.
 _WORTH_KEEPING = 192
-
-
-def common_length(first: list[int], second: list[int]) -> int:
-    low, high = 0, min(len(first), len(second))
-    while low < high:  # slices compare in C, which beats a Python loop over tokens
-        middle = (low + high + 1) // 2
-        if first[low:middle] == second[low:middle]:
-            low = middle
-        else:
-            high = middle - 1
-    return low
 
 
 class Slots:
@@ -72,6 +62,6 @@ class Slots:
         return oldest
 
     def _closest(self, prompt: list[int]) -> tuple[int, int]:
-        shared = [common_length(tokens, prompt) for tokens in self._tokens]
+        shared = [shared_start(tokens, prompt) for tokens in self._tokens]
         slot = max(reversed(self._by_age), key=shared.__getitem__)
         return slot, shared[slot]

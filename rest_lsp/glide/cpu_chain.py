@@ -11,10 +11,10 @@ from rest_lsp.engine.cpu.tiles import multiplier
 from rest_lsp.engine.engine import Engine
 from rest_lsp.engine.quantized import Weight
 from rest_lsp.engine.shape import Shape
-from rest_lsp.engine.slots import common_length
 from rest_lsp.engine.tree import Floats, Ids
 from rest_lsp.glide.cpu_kernel import WORK_ROWS, ChainState, draft_chain
 from rest_lsp.glide.stored import CROSS_SLOPES, DEPTH, NORM_EPS, OWN_SLOPES, WINDOW, Weights
+from rest_lsp.sequences import shared_start
 
 _MATRICES = ("own_out", "cross_query", "cross_out", "gate_up", "down", "head")
 
@@ -70,7 +70,7 @@ class CpuChain:
             raise ValueError("the chain would run past the cache")
         # The same tokens give the same keys in any slot, so only what is new is copied.
         known = list(tokens[:verified])
-        cached = common_length(self._tokens, known)
+        cached = shared_start(self._tokens, known)
         if first < self._first or cached < first:
             cached = first
         keys, values = self._engine.last_layer_cache(cached, verified)

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from functools import cached_property, lru_cache
 from itertools import accumulate
@@ -19,7 +19,7 @@ _RANKED_SCALE = 1000  # makes the ranker's odds about as large as the other list
 _FAR_IN_FILE = 0.2  # the weight of a word that is in the file, against one use near the cursor
 
 
-class Names:
+class Weighted:
     """Names with weights."""
 
     def __init__(self, weights: Mapping[str, float]) -> None:
@@ -40,70 +40,77 @@ class Names:
         return sorted(names, key=self.weights.__getitem__, reverse=True)[:count]
 
 
-_NO_NAMES = Names({})
+_NO_NAMES = Weighted({})
 
 
 class Lexicon:
-    """For one request. `lock` keeps the project still while it is read."""
+    """For one request. `hold` keeps the project still, and as this request saw it."""
 
     def __init__(
-        self, cursor: Surroundings, open_paths: list[str], lock: AbstractContextManager[object]
+        self,
+        cursor: Surroundings,
+        open_paths: list[str],
+        hold: Callable[[], AbstractContextManager[None]],
     ) -> None:
-        self._cursor, self._open_paths, self._lock = cursor, open_paths, lock
-        self._members: dict[str, Names] = {}
-        self._project: dict[str, Names] = {}
+        self._cursor, self._open_paths, self._hold = cursor, open_paths, hold
+        self._members: dict[str, Weighted] = {}
+        self._project: dict[str, Weighted] = {}
         self.typed = cursor.typed  # the half-typed word
 
-    def lists(self, since: str, start: str) -> tuple[Names, ...]:
+    def lists(self, since: str, start: str) -> tuple[Weighted, ...]:
         """ORIGINS' names for a word that has reached `start`, after `since` from the cursor's."""
         # Ranking takes too long to repeat for each word of a suggestion.
         ranked = _NO_NAMES if since.strip(" \t") else self.ranked
         return ranked, self._members_after(since), self._in_buffer, self._in_project(start)
 
     def files_with(self, word: str) -> int:
-        return self._cursor.catalog.files_with(word)
+        with self._hold():
+            return self._cursor.catalog.files_with(word)
 
     def is_begun(self, start: str) -> bool:
         """Whether any word of the project starts so."""
-        with self._lock:
+        with self._hold():
             return len(start) < 2 or self._cursor.catalog.has_word_starting(start)
 
     def knows(self, word: str) -> bool:
         catalog = self._cursor.catalog
-        in_project = catalog.files_with(word) or word in catalog.definitions
+        with self._hold():
+            in_project = catalog.files_with(word) or word in catalog.definitions
         return bool(in_project) or word in self._in_buffer.weights or word in self._cursor.visible
 
     @cached_property
-    def ranked(self) -> Names:
-        with self._lock:
+    def ranked(self) -> Weighted:
+        with self._hold():
             odds = odds_of_names(self._cursor, self._open_paths)
-        return Names({name: _RANKED_SCALE * value for name, value in odds.items()})
+        return Weighted({name: _RANKED_SCALE * value for name, value in odds.items()})
 
     @cached_property
-    def _in_buffer(self) -> Names:
-        return Names(_far_in_file(self._cursor.source) | Counter(WORD.findall(self._cursor.prose)))
+    def _in_buffer(self) -> Weighted:
+        return Weighted(
+            _far_in_file(self._cursor.source) | Counter(WORD.findall(self._cursor.prose))
+        )
 
-    def _members_after(self, since: str) -> Names:
+    def _members_after(self, since: str) -> Weighted:
         if since and not since.endswith((".", "->", "::")):
             return _NO_NAMES
         if since not in self._members:
-            with self._lock:
+            with self._hold():
                 members = self._cursor.members_after(since)
-            self._members[since] = Names({member.name: 1 for member in members})
+            self._members[since] = Weighted({member.name: 1 for member in members})
         return self._members[since]
 
-    def _in_project(self, start: str) -> Names:
+    def _in_project(self, start: str) -> Weighted:
         if len(start) < 2:
             return _NO_NAMES
         if start not in self._project:
-            with self._lock:
-                words = self._cursor.catalog.words_starting(start)
-            listed = words if len(words) <= _MOST_LISTED else ()
-            self._project[start] = Names({word: self.files_with(word) or 1 for word in listed})
+            with self._hold():
+                words = (catalog := self._cursor.catalog).words_starting(start)
+                listed = words if len(words) <= _MOST_LISTED else ()
+                self._project[start] = Weighted({it: catalog.files_with(it) or 1 for it in listed})
         return self._project[start]
 
 
 @lru_cache(maxsize=1)  # the keys of one line ask for the same
 def _far_in_file(source: Source) -> dict[str, float]:
-    """In order already, which leaves `Names` little to sort."""
+    """In order already, which leaves `Weighted` little to sort."""
     return dict.fromkeys(sorted(source.imported | source.tokens.ids.keys()), _FAR_IN_FILE)

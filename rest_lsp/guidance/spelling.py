@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 from functools import lru_cache
 
-from rest_lsp.guidance.lexicon import ORIGINS, Lexicon, Names
+from rest_lsp.guidance.lexicon import ORIGINS, Lexicon, Weighted
 from rest_lsp.models.tokenizer import Tokenizer
 
 _PROPOSED = (12, 12, 3, 4)  # names of each origin whose next token becomes a candidate
@@ -89,14 +89,14 @@ class Spelling:
             row += share**0.5, math.log1p(weight), share_ended**0.5, spelt.get(token, 0) ** 0.5
         return row
 
-    def _spell(self, lists: tuple[Names, ...], lead: str, start: str) -> None:
+    def _spell(self, lists: tuple[Weighted, ...], lead: str, start: str) -> None:
         for names, count, spelt in zip(lists, _PROPOSED, self._spelt, strict=True):
             total = names.starting(start)
             for name in names.best(start, count) if total else ():
                 for token in tokens_of(self._tokenizer, lead + name[len(start) :])[:1]:
                     spelt[token] = spelt.get(token, 0) + names.weights[name] / total
 
-    def _next_lists(self, gap: str) -> tuple[Names, ...]:
+    def _next_lists(self, gap: str) -> tuple[Weighted, ...]:
         return self._lexicon.lists(self._since + self._word + gap, "")
 
     def _added(self, token: int) -> str:

@@ -53,6 +53,7 @@ class Document:
         self.language = canonical(item.language_id) or language_of(path or "")
         self.language_id = item.language_id or self.language
         self.version = item.version
+        self.has_news = False  # changed since a next edit was last asked for
         self.refusal = ""  # why the service last refused it
         self.buffer = Buffer(self.uri, path, self.language, plain_text(item.text))
         self.history = History(self.text)
@@ -182,6 +183,7 @@ class Documents:
                     return self.close(changed.uri)
                 document.apply(change)
             document.end_changes(changed.version)
+            document.has_news = True
 
     def close(self, uri: str) -> None:
         self._open.pop(uri, None)

@@ -179,8 +179,9 @@ class Handlers:
         # Incomplete, so that the next key asks again.
         return types.CompletionList(is_incomplete=True, items=items)
 
-    async def explain(self, _: object) -> dict[str, str]:
-        return {"text": await self._session.explain()}
+    async def explain(self, params: object) -> dict[str, str]:
+        uri = getattr(getattr(params, "textDocument", None), "uri", None)
+        return {"text": await self._session.explain(uri if isinstance(uri, str) else "")}
 
     async def statistics(self, _: object) -> dict[str, Any]:
         return await self._session.statistics()

@@ -12,6 +12,7 @@ from typing import Any
 
 from lsprotocol import types
 
+from rest_lsp.context.environments import Hints
 from rest_lsp.daemon import launch, messages
 from rest_lsp.daemon.address import Address, engine_key
 from rest_lsp.daemon.channel import Channel
@@ -56,7 +57,9 @@ class Link:
 
     def configure(self, settings: Settings, folders: tuple[Path, ...]) -> None:
         old = self._configuration.settings
-        self._configuration = messages.Configure(settings, folders, is_editor=True)
+        self._configuration = messages.Configure(
+            settings, folders, is_editor=True, hints=Hints.here(settings.python_environment)
+        )
         if (engine_key(old), old.daemon) != (engine_key(settings), settings.daemon):
             self.send(messages.Release())
             self.close()

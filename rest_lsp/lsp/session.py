@@ -12,10 +12,11 @@ from typing import Any
 from lsprotocol import types
 
 from rest_lsp.completion import Request, Result, Selected, Suggestion, rebase
-from rest_lsp.context.buffer import TextEdit
+from rest_lsp.context.buffer import Edited, TextEdit
 from rest_lsp.daemon import messages
 from rest_lsp.daemon.messages import MAX_DOCUMENT_CHARACTERS, Location, Status
 from rest_lsp.daemon.statistics import NO_SERVICE
+from rest_lsp.edits.reports import Diagnostic
 from rest_lsp.errors import UserError
 from rest_lsp.indexing.roots import find_root
 from rest_lsp.languages import covers
@@ -27,6 +28,7 @@ from rest_lsp.state import settings_file
 
 OTHER_DOCUMENTS = 15  # the most recently used feed drafts and context
 MAX_OTHER_CHARACTERS = 500_000
+EDITED = 8  # places of the latest changes, which the prompt may show
 SETTINGS_CHECK_S = 2
 TOO_LONG = f"Documents over {MAX_DOCUMENT_CHARACTERS:,} characters get no suggestions."
 NOTHING_LIKELY = "No suggestion here: the model had nothing that was likely enough and fit."
@@ -47,6 +49,7 @@ class Session:
         self._settings_file = settings_file()
         self._settings_written = 0
         self._last_asked = ""  # a URI
+        self._has_edited = False
 
     def read_settings(self) -> Settings:
         # Lua has one empty table, which may arrive as a list.
@@ -132,15 +135,30 @@ class Session:
         location = self._share(document, min(offset, len(document.text)))
         return await self._link.call(messages.Imports(location, tuple(sorted(names))))
 
-    async def next_edit(self, uri: str, position: types.Position) -> messages.FoundEdit | None:
+    async def next_edit(
+        self, uri: str, position: types.Position, diagnostics: tuple[Diagnostic, ...] = ()
+    ) -> messages.FoundEdit | None:
         """An edit to the document as it was when asked. There is none before the user's first."""
-        document = self._usable(uri)
-        if not (
-            document and self.settings and self.settings.next_edit and document.history.past.fresh
-        ):
-            return None
-        location = self._share(document, document.offset_at(position))
-        return await self._link.call(messages.NextEdit(location, document.history.past))
+        unasked = [it for it in self.documents if it.has_news and it.uri != uri]
+        for other in unasked:  # a rename there may go on here
+            await self._next_edit(other.uri, types.Position(0, 0), ())
+        return await self._next_edit(uri, position, diagnostics)
+
+    def end_edits(self) -> None:
+        for document in self.documents:
+            document.history.end_offers()
+        self._has_edited = False
+        self._link.send(messages.EndEdits())
+
+    def uri_of(self, file: Path) -> str:
+        """As the editor spells it, which may be through a link."""
+        for folder in self._applied[1]:
+            if file.is_relative_to(real := os.path.realpath(folder)):
+                file = folder / file.relative_to(real)
+                break
+        return next(
+            (it.uri for it in self.documents.files() if it.buffer.path == file), file.as_uri()
+        )
 
     def warm(self, uri: str, position: types.Position | None = None) -> None:
         """Has the prompt read before it is needed. With no position, for the document's end."""
@@ -166,21 +184,36 @@ class Session:
             self._link.connect(afresh=True)
             self._link.send(messages.Reindex())
 
-    async def explain(self) -> str:
-        """What became of the last request, which may never have reached the model."""
-        status, document = self._reporter.status, self.documents.get(self._last_asked)
+    async def explain(self, uri: str = "") -> str:
+        """What became of the last request, if it was in this document."""
+        status, document = self._reporter.status, self.documents.get(uri or self._last_asked)
         objection = document and self._objection(document)
-        refusal = objection.message if objection else document and document.refusal
-        answer = (
-            None
-            if refusal or status.state != "ready"
-            else await self._link.call(messages.Explain())
-        )
-        return answer or f"The model was not asked.\n  {refusal or status.message}\n"
+        reason = objection.message if objection else document and document.refusal
+        if document and document.uri != self._last_asked and not reason:
+            name = document.buffer.path.name if document.buffer.path else "this document"
+            reason = f"The last request was not in {name}. Type there, and ask again."
+        is_known = status.state == "ready" and not reason
+        answer = await self._link.call(messages.Explain()) if is_known else None
+        return answer or f"The model was not asked.\n  {reason or status.message}\n"
 
     async def statistics(self) -> dict[str, Any]:
         answer = await self._link.call(messages.Statistics())
         return answer or {**NO_SERVICE, **asdict(self._reporter.status)}
+
+    async def _next_edit(
+        self, uri: str, position: types.Position, diagnostics: tuple[Diagnostic, ...]
+    ) -> messages.FoundEdit | None:
+        if document := self.documents.get(uri):
+            document.has_news = False
+            self._has_edited |= bool(document.history.past.fresh)
+        if not (self._has_edited and self.settings and self.settings.next_edit):
+            return None
+        if not (document := self._usable(uri)):
+            return None
+        location = self._share(document, document.offset_at(position))
+        return await self._link.call(
+            messages.NextEdit(location, document.history.past, diagnostics)
+        )
 
     def _usable(self, uri: str) -> Document | None:
         self._notice_settings_file()
@@ -236,8 +269,13 @@ class Session:
         """Gives the service the texts that a suggestion here is made from."""
         cells = self.documents.earlier_cells(document)
         self._link.connect()
-        self._link.sync(self._recent(document) + cells)
-        return Location(document.uri, offset, tuple(cell.uri for cell in cells))
+        self._link.sync((recent := self._recent(document)) + cells)
+        changes = [
+            (it.uri, change) for it in recent for change in it.history.past.changes[-EDITED:]
+        ]
+        changes.sort(key=lambda it: -it[1].serial)
+        edited = (Edited(change.serial, uri, change.start) for uri, change in changes[:EDITED])
+        return Location(document.uri, offset, tuple(cell.uri for cell in cells), tuple(edited))
 
     def _recent(self, *current: Document) -> list[Document]:
         others = [

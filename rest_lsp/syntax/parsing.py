@@ -4,9 +4,9 @@ import re
 from itertools import count
 from typing import Any, NamedTuple
 
-import numpy as np
 from tree_sitter import Node, Parser, Tree
 
+from rest_lsp.sequences import shared_ends
 from rest_lsp.syntax.grammars import grammar_named
 
 LONGEST_PARSED = 2_000_000  # characters
@@ -55,18 +55,6 @@ def parse(text: str, grammar: str, earlier: Parse | None = None) -> Parse | None
         end = max([len(data) - tail, *(it.end_byte for it in ranges)])
     line_end = data.find(b"\n", end)
     return Parse(data, tree, (data.rfind(b"\n", 0, start) + 1, line_end % (len(data) + 1)))
-
-
-def shared_ends(old: bytes, new: bytes) -> tuple[int, int]:
-    """How many bytes the two have in common at the start, and after that at the end."""
-    was, now = np.frombuffer(old, np.uint8), np.frombuffer(new, np.uint8)
-    head = _shared_start(was, now)
-    return head, _shared_start(was[head:][::-1], now[head:][::-1])
-
-
-def _shared_start(one: np.ndarray, other: np.ndarray) -> int:
-    shorter = min(len(one), len(other))
-    return int(np.append(one[:shorter] != other[:shorter], True).argmax())
 
 
 def _stand_in(found: re.Match[str]) -> str:

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Callable
 from functools import cache, cached_property, wraps
+from operator import itemgetter
 from typing import Any, NamedTuple, TypeVar
 
 from tree_sitter import Node, Query, QueryCursor
@@ -15,9 +16,10 @@ from rest_lsp.syntax.parsing import Parse, parse
 T = TypeVar("T")
 Span = tuple[int, int]
 Settings = dict[str, str | None]
+Captures = dict[str, list[Node]]
 
 # Queries that are always wanted together, and so share one walk of the tree.
-OUTLINE = "prose definitions imports"
+_OUTLINE = "prose definitions imports"
 
 
 class Match(NamedTuple):
@@ -36,7 +38,7 @@ class Match(NamedTuple):
 
 class _Earlier(NamedTuple):
     parse: Parse
-    matches: dict[str, list[Match]]
+    matches: list[Match] | None
 
 
 class Reading:
@@ -47,11 +49,10 @@ class Reading:
         self.text = text
         self.language = language
         self._facts: dict[object, Any] = {}
-        self._matches: dict[str, list[Match]] = {}
         self._earlier: _Earlier | None = None
         if like and like.language == language:
-            parsed = vars(like).get("_parse")
-            self._earlier = _Earlier(parsed, like._matches) if parsed else like._earlier
+            parsed, matches = map(vars(like).get, ("_parse", "matches"))
+            self._earlier = _Earlier(parsed, matches) if parsed else like._earlier
 
     @cached_property
     def _parse(self) -> Parse | None:
@@ -60,6 +61,8 @@ class Reading:
             return None
         if language.unread:
             text = re.sub(language.unread, lambda found: blanked(found[0]), text)
+        if language.islands:
+            text = _only_islands(text, language.islands)
         return parse(text, language.grammar, self._earlier and self._earlier.parse)
 
     @property
@@ -73,18 +76,36 @@ class Reading:
     def edited(self, start: int, end: int, text: str) -> "Reading":
         return Reading(f"{self.text[:start]}{text}{self.text[end:]}", self.language, like=self)
 
-    def matches(self, names: str = OUTLINE) -> list[Match]:
-        """Of the patterns in these query files. In the text's order, the outer ones first."""
-        if names not in self._matches:
-            query = self._parse and query_for(self.language, names)
-            found = self._find(query, names) if query else []
-            self._matches[names] = sorted(found, key=lambda it: (it.start, -it.end, it.pattern))
-        return self._matches[names]
+    @cached_property
+    def matches(self) -> list[Match]:
+        """Of the outline's patterns. In the text's order, the outer ones first."""
+        query = self._parse and query_for(self.language, _OUTLINE)
+        found = self._find(query) if query else []
+        return sorted(found, key=lambda it: (it.start, -it.end, it.pattern))
 
     def capturing(self, *captures: str) -> list[Match]:
         """The outline's matches that have any of these captures."""
         wanted = set(captures)
-        return [match for match in self.matches() if not wanted.isdisjoint(match.captures)]
+        return [match for match in self.matches if not wanted.isdisjoint(match.captures)]
+
+    def around(self, node: Node, name: str) -> list[Captures]:
+        """The matches in a query file that start at a node or above it, in the file's order."""
+        if not (self.root and (query := query_for(self.language, name))):
+            return []
+        cursor = QueryCursor(query)
+        cursor.set_byte_range(node.start_byte, node.start_byte + 1)
+        return [captures for _, captures in sorted(cursor.matches(self.root), key=itemgetter(0))]
+
+    def rooted(self, node: Node, name: str) -> Captures:
+        """All that the matches which start at this very node capture."""
+        found: Captures = {}
+        if query := query_for(self.language, name):
+            cursor = QueryCursor(query)
+            cursor.set_max_start_depth(0)
+            for _, captures in cursor.matches(node):
+                for capture, nodes in captures.items():
+                    found.setdefault(capture, []).extend(nodes)
+        return found
 
     @cached_property
     def errors(self) -> list[Span]:
@@ -114,13 +135,13 @@ class Reading:
         line = self.text[start:].partition("\n")[0]
         return self.edited(start, start + len(line), blanked(line))
 
-    def _find(self, query: Query, names: str) -> list[Match]:
+    def _find(self, query: Query) -> list[Match]:
         assert self._parse
         data, tree, (start, end) = self._parse
         kept: list[Match] = []
-        if self._earlier and names in self._earlier.matches:
+        if self._earlier and self._earlier.matches is not None:
             growth = len(data) - len(self._earlier.parse.data)
-            for old in self._earlier.matches[names]:
+            for old in self._earlier.matches:
                 if old.end < start:
                     kept.append(old)
                 elif old.start + growth > end:
@@ -161,12 +182,25 @@ def clearest(*readings: Reading) -> Reading:
     return min(readings, key=unread)
 
 
+def _only_islands(text: str, pattern: str) -> str:
+    """Blanks the markup. An expression gets brackets, so that `{ a: b }` reads as an object."""
+    pieces, done = [], 0
+    for found in re.finditer(pattern, text):
+        if found.lastgroup:
+            start, end = found.span(found.lastgroup)
+            before, after = (";(", ")") if found.lastgroup != "script" else (";", ";")
+            gap = (blanked(text[done:start])[: -len(before)] + before)[done - start :]
+            pieces += [gap if start > done else "", text[start:end], after]
+            done = end + 1
+    return "".join([*pieces, blanked(text[done:])])[: len(text)]
+
+
 @cache
 def _settings_of(query: Query) -> list[Settings]:
     return [query.pattern_settings(pattern) for pattern in range(query.pattern_count)]
 
 
-def _match(pattern: int, captures: dict[str, list[Node]], settings: Settings) -> Match:
+def _match(pattern: int, captures: Captures, settings: Settings) -> Match:
     if len(captures) == 1:  # as most are, and this is where the time goes
         ((name, nodes),) = captures.items()
         start, end = nodes[0].byte_range

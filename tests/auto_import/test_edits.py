@@ -87,11 +87,19 @@ def test_a_long_line_is_wrapped(project):
             "import os\n⟦from pathlib import Path\n⟧Path()",
         ),
         ({"b.py": "import urllib.parse\n"}, "a.py", "⟦import urllib.parse\n\n⟧urllib.parse.quote"),
-        ({"b.py": "import urllib.parse\n"}, "a.py", "urllib.request.urlopen, parse"),
+        (
+            {"b.py": "import urllib.parse\n"},
+            "a.py",
+            "⟦import urllib.request\n\n⟧urllib.request.urlopen, parse",
+        ),
         (PACKAGE | {"b.py": "from shop import tax"}, "a.py", "⟦from shop import tax\n\n⟧tax.VAT"),
         ({"a.py": MONEY, "b.py": MONEY}, "c.py", "cents(1)"),
         ({"a.py": MONEY, "b.py": "from mint import Coin\n"}, "c.py", "Coin()"),
-        ({"a.py": "import time\n", "b.py": "from time import time\n"}, "c.py", "time()"),
+        (
+            {"a.py": "import time\n", "b.py": "from time import time\n"},
+            "c.py",
+            "⟦from time import time\n\n⟧time()",
+        ),
         ({"a.py": "def filter(): ...\n"}, "c.py", "filter(f, rows)"),
         ({"tests/kit.py": MONEY}, "c.py", "cents(1)"),
         ({"my-script.py": MONEY}, "c.py", "cents(1)"),
@@ -194,7 +202,9 @@ def test_a_suggestion_among_the_imports(project, marked, expected):
 
 def test_each_missing_import_is_an_edit_but_not_for_the_word_being_typed(project):
     repository, text = project({"money.py": MONEY}), "Coin()\n\neuros(unknown)\ncents"
-    edits = Importer(repository.context, repository.buffer("a.py", text), len(text)).edits()
+    edits = Importer(repository.context, repository.buffer("a.py", text), len(text)).edits(
+        re.findall(r"\w+", text)
+    )
     assert [edit.text.split()[-1] for edit in edits if edit] == ["euros", "Coin"]
 
 
@@ -214,3 +224,100 @@ def test_any_text_gets_its_import_at_most_once_and_loses_nothing(project):
             assert all(character in remaining for character in text)
             assert not Importer(repository.context, buffer, 0).edit_for(["cents"]), text
     assert added > 100
+
+
+CYCLE = {"p/__init__.py": "", "p/b.py": f"from . import c\n{MONEY}", "p/c.py": "import p.a\n"}
+LAZY = "from __future__ import annotations\nfrom typing import TYPE_CHECKING\nif TYPE_CHECKING:\n"
+SITE = ".venv/lib/python3.12/site-packages"
+
+
+@pytest.mark.parametrize(
+    ("files", "path", "marked"),
+    [
+        (CYCLE, "p/a.py", "cents(1)"),
+        (CYCLE, "p/a.py", f"{LAZY}⟦    from p.b import Coin\n⟧    import os\ncoin: Coin\n"),
+        ({}, "a.py", "import os\n⟦from collections import Counter\n⟧Counter(os.sep)"),
+        ({}, "a.py", "⟦import datetime\n\n⟧datetime.timedelta(1)"),
+        ({}, "a.py", "⟦from datetime import datetime\n\n⟧datetime.now()"),
+        ({}, "a.py", "token.strip(), count"),
+        (PACKAGE, "a.py", "⟦from shop import tax\n\n⟧tax.VAT"),
+        (PACKAGE, "a.py", "tax.amount"),
+        (PACKAGE, "a.py", "# coding=latin-1\n⟦\nfrom shop.tax import VAT\n\n⟧f(VAT)"),
+        (
+            PACKAGE,
+            "a.py",
+            "import sys\nsys.path.append(\n    'src')\n⟦\nfrom shop.tax import VAT\n⟧f(VAT)",
+        ),
+        (
+            {"src/shop/money.py": MONEY, "b.py": "from src.shop.money import euros\n"},
+            "a.py",
+            "⟦from src.shop.money import cents\n\n⟧cents(1)",
+        ),
+        ({"typings/mint/__init__.pyi": MONEY}, "a.py", "⟦from mint import cents\n\n⟧cents(1)"),
+        (
+            {"a.py": MONEY, "b.py": MONEY} | dict.fromkeys(["c.py", "d.py"], "from b import Coin"),
+            "e.py",
+            "⟦from b import Coin\n\n⟧Coin()",
+        ),
+        (
+            {
+                ".venv/pyvenv.cfg": "",
+                f"{SITE}/mint_kit/__init__.py": MONEY,
+                "pyproject.toml": '[project]\ndependencies = ["Mint-Kit>=2"]',
+            },
+            "a.py",
+            "⟦from mint_kit import Coin\n\n⟧Coin()",
+        ),
+    ],
+)
+def test_python_as_it_would_run(check, files, path, marked):
+    check(files, path, marked)
+
+
+WORKSPACE = {
+    "package.json": "{}",
+    "kit/package.json": '{"name": "@shop/kit", "exports": {".": {"import": "./dist/index.js"}}}',
+    "kit/src/index.ts": "export { cents } from './money';\n",
+    "kit/src/money.ts": MONEY_TS,
+    "web/package.json": '{"dependencies": {"@shop/kit": "*", "bell": "1"}}',
+    "phone/package.json": '{"dependencies": {"router": "1"}}',
+    "phone/a.tsx": "import { Link } from 'router';\n",
+    "node_modules/bell/package.json": '{"types": "main.d.ts"}',
+    "node_modules/bell/main.d.ts": "export * from './toast';\n",
+    "node_modules/bell/toast.d.ts": "export declare function toast(): void;\n",
+}
+NODE_NEXT = {
+    "package.json": '{"type": "module"}',
+    "tsconfig.json": '{"extends": "./base"}',
+    "base.json": '{"compilerOptions": {"module": "NodeNext"}}',
+}
+
+
+@pytest.mark.parametrize(
+    ("files", "path", "marked"),
+    [
+        (WORKSPACE, "web/a.ts", "⟦import { cents } from '@shop/kit';\n\n⟧cents()"),
+        (WORKSPACE, "web/a.ts", "f(euros)"),
+        (WORKSPACE, "phone/b.ts", "cents()"),
+        (WORKSPACE, "web/a.tsx", "x = <Link />"),
+        (WORKSPACE, "web/a.ts", "⟦import { toast } from 'bell'\n\n⟧toast()"),
+        (WORKSPACE, "phone/b.ts", "toast()"),
+        (APP | NODE_NEXT, "src/a.ts", "⟦import { VAT } from './tax.js';\n\n⟧f(VAT)"),
+        (APP | {"tsconfig.json": "{"}, "src/a.ts", "⟦import { VAT } from './tax';\n\n⟧f(VAT)"),
+        (APP, "src/a.ts", "// @ts-check\n⟦\nimport { VAT } from './tax';\n\n⟧f(VAT)"),
+        (APP, "src/a.ts", "/*\nA\n\nB\n*/\n⟦\nimport { VAT } from './tax';\n⟧\nf(VAT)"),
+        (APP, "src/a.ts", "import './z';\n⟦import { VAT } from './tax';\n⟧f(VAT)"),
+        (
+            APP,
+            "src/a.ts",
+            "⟦import { VAT } from './tax';\n⟧// @ts-ignore\nimport z from './z';\nVAT",
+        ),
+        (
+            APP | {"src/ui/b.ts": "import { VAT } from '@/tax';"},
+            "src/ui/a.ts",
+            "⟦import { cents } from '@/lib/money';\n\n⟧cents()",
+        ),
+    ],
+)
+def test_typescript_as_it_would_resolve(check, files, path, marked):
+    check(files, path, marked)

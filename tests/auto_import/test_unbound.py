@@ -2,8 +2,9 @@
 
 import pytest
 
-from rest_lsp.auto_import.unbound import unbound_names
+from rest_lsp.auto_import.unbound import unbound
 from rest_lsp.languages import language_for
+from rest_lsp.syntax.names import Names
 from rest_lsp.syntax.reading import Reading
 
 PYTHON_USES = [
@@ -24,6 +25,7 @@ PYTHON_USES = [
     "if cents: a = 1",
     "f'{cents(1):>5}'",
     "match a:\n    case cents(): ...",
+    "def f(cents): ...\ncents(1)",
     "from cents.core import other\ncents.x",
 ]
 PYTHON_OTHERS = [
@@ -31,7 +33,7 @@ PYTHON_OTHERS = [
     "f(cents=1)",
     "# cents(1)\n'cents'\n'''\ncents(1)\n'''\nf'{{cents}} cents'",
     *(
-        f"{binding}\ncents(1)"
+        (binding if "@" in binding else f"{binding}\n@").replace("@", "cents(1)")
         for binding in [
             "cents = 1",
             "a = cents = 1",
@@ -39,16 +41,16 @@ PYTHON_OTHERS = [
             "cents: int",
             "if a: cents = 1",
             "def cents(): ...",
-            "def f(a, *cents): ...",
-            "def f(\n    a: dict[b, c],\n    cents: int = 0,\n): ...",
-            "f(lambda a, cents: 1)",
-            "[1 for a, cents in b]",
+            "def f(a, *cents):\n    @",
+            "def f(\n    a: dict[b, c],\n    cents: int = 0,\n):\n    @",
+            "f(lambda a, cents: @)",
+            "[@ for a, cents in b]",
             "with a as (b, cents): ...",
             "except E as cents: ...",
             "f(cents := 1)",
             "match a:\n    case P(x=cents): ...",
             "print(\ndef f():\n    cents = 1",
-            "def f():\n    from a import b as cents",
+            "def f():\n    from a import b as cents\n    @",
             "from a import *",
         ]
     ),
@@ -67,6 +69,7 @@ SCRIPT_USES = [
     "const x: cents = 1",
     "x = `${cents(1)} left`",
     "x = <p>{cents(1)}</p>",
+    "f(cents => 1)\ncents(1)",
     "class A extends cents {}",
     "switch (a) { case cents: break }",
 ]
@@ -79,16 +82,16 @@ SCRIPT_OTHERS = [
     "// cents(1)\n/* cents */ 'cents'; `cents`",
     "export { cents } from './a'",
     *(
-        f"{binding}\ncents(1)"
+        (binding if "@" in binding else f"{binding}\n@").replace("@", "cents(1)")
         for binding in [
             "let cents",
             "const { a: [b, cents] } = c",
             "function* cents() {}",
-            "function f(a, cents: number) {}",
-            "f(({ a, cents = 1 }: P): R => a)",
-            "f(cents => 1)",
-            "class A { m(...cents) {} }",
-            "try {} catch (cents) {}",
+            "function f(a, cents: number) { @ }",
+            "f(({ a, cents = 1 }: P): R => @)",
+            "f(cents => @)",
+            "class A { m(...cents) { @ } }",
+            "try {} catch (cents) { @ }",
             "import a, { b as cents } from 'a'",
             "const { cents } = require('a')",
         ]
@@ -102,6 +105,6 @@ SCRIPT_OTHERS = [
     + [("tsx", text, text in SCRIPT_USES) for text in SCRIPT_USES + SCRIPT_OTHERS],
 )
 def test_a_mention(family, text, needed):
-    uses = unbound_names(Reading(text, language_for(None, family))).get("cents", [])
-    assert bool(uses) == needed
-    assert all(text.startswith("cents", offset) for offset in uses)
+    found = unbound(Names(Reading(text, language_for(None, family))), "cents")
+    assert bool(found) == needed
+    assert not found or all(text.startswith("cents", use.start) for use in found.uses)

@@ -251,10 +251,10 @@ def test_packages_that_are_really_installed(project, marked, name):
     assert name in members(repository, "a.py", marked)
 
 
-def test_a_look_aside_leaves_the_members_of_a_running_request(project):
+def test_a_request_that_resumes_sees_its_own_files_again(project):
     repository = project({"other.py": "x = 1\n"})
     marked = "class Cart:\n    def add_item(self): ...\n\n\ncart = Cart()\n‸"
-    cursor = repository.cursor("unsaved.py", marked)
-    with repository.context.aside():
-        repository.cursor("other.py", "x‸")
-    assert [member.name for member in cursor.members_after("cart.")] == ["add_item"]
+    cursor, hold = repository.cursor("unsaved.py", marked), repository.context.holder()
+    repository.cursor("other.py", "x‸")
+    with hold():
+        assert [member.name for member in cursor.members_after("cart.")] == ["add_item"]

@@ -6,7 +6,7 @@ import tracemalloc
 import pytest
 
 from rest_lsp.context import reach
-from rest_lsp.context.buffer import Buffer
+from rest_lsp.context.buffer import Buffer, Edited
 from rest_lsp.context.catalog import Catalog, Outline
 from rest_lsp.context.ranking import word_stems
 from rest_lsp.context.repository import RepositoryContext
@@ -88,8 +88,10 @@ def test_a_recent_edit_elsewhere_is_shown(project):
     assert "freshly" not in repository.text("new.py", "‸")
     edited = repository.buffer("notes.sql", "select 1;\n" * 20 + "select freshly;\n")
     assert "freshly" not in repository.text("new.py", "‸", open_buffers=[edited])
-    repository.context.note_edit(edited)
-    assert "select freshly;" in repository.text("new.py", "‸", open_buffers=[edited])
+    place = Edited(1, edited.uri, edited.text.index("freshly"))
+    assert "select freshly;" in repository.text(
+        "new.py", "‸", open_buffers=[edited], edited=[place]
+    )
 
 
 @pytest.mark.parametrize(
@@ -106,9 +108,8 @@ def test_private_and_foreign_buffers_stay_out(project, path, extra, allowed):
     repository = project({".gitignore": "ignored/\n"})
     file = (repository.root / path).resolve()
     other = Buffer(file.as_uri(), file, "python", f"TOKEN_VALUE = 'hunter2'\n{extra}")
-    repository.context.note_edit(Buffer(other.uri, file, "python", ""))
-    repository.context.note_edit(other)
-    text = repository.text("new.py", "x = TOKEN_‸", open_buffers=[other])
+    edited = [Edited(1, other.uri, 0)]
+    text = repository.text("new.py", "x = TOKEN_‸", open_buffers=[other], edited=edited)
     assert ("TOKEN_VALUE" in text) == allowed
 
 
@@ -196,8 +197,8 @@ def test_memory_stays_flat_over_edits(project):
         for i in rounds:
             text = "".join(f"def made_{i}_{j}(): ...\n" for j in range(30))
             other = repository.buffer(f"other{i}.py", text)
-            repository.context.note_edit(other)
-            repository.select(f"new{i}.py", "made_‸", open_buffers=[other])
+            edited = [Edited(i, other.uri, 0)]
+            repository.select(f"new{i}.py", "made_‸", open_buffers=[other], edited=edited)
         # Caches of a fixed size take longer than this test to fill.
         repository.context._count_tokens.cache_clear()
         for cached in (word_stems, reach._is_test):

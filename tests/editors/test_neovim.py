@@ -209,7 +209,19 @@ def test_leaving_insert_mode_removes_the_suggestion_and_its_keys(suggesting, key
     assert suggesting.api.current.buffer.api.get_keymap("i") == []
 
 
-def test_a_completion_menu_has_the_screen_until_it_closes(suggesting):
+def test_beside_a_menu_a_suggestion_shows_and_tab_stays_the_menus(suggesting):
+    suggesting.api.command("set completeopt=menuone,noselect")
+    suggesting.type("<C-n>")
+    wait_for(suggesting.api.funcs.pumvisible)
+    wait_for(lambda: suggesting.api.funcs.maparg("<Tab>", "i"), "")
+    assert suggesting.ghost() == GREETING_REST.partition("\n")[0]
+    suggesting.type("<C-e>")
+    wait_for(lambda: suggesting.api.funcs.maparg("<Tab>", "i"))
+
+
+def test_a_completion_menu_can_have_the_screen_until_it_closes(suggesting):
+    suggesting.setup(beside_menu=False)
+    wait_for(suggesting.ghost, GREETING_REST)
     suggesting.api.command("set completeopt=menuone,noselect")
     suggesting.type("<C-n>")
     wait_for(suggesting.api.funcs.pumvisible)

@@ -4,7 +4,7 @@ import pytest
 
 from tests.editors.neovim import LOAD_FROM_CHECKOUT
 from tests.editors.samples import CALL_HEAD, CALL_IMPORTED, CALL_REST, LIBRARY, with_parameter
-from tests.editors.service import servers_under, wait_for
+from tests.editors.service import find_tool, servers_under, wait_for
 
 RENAME = "ggf(lcwrows"
 
@@ -156,3 +156,42 @@ def test_edits_of_lines_are_drawn_and_applied(nvim, start, end, text, drawn, res
     assert [row.rstrip() for row in nvim.screen().split("\n")[: len(drawn)]] == drawn
     nvim.lua("require('rest-lsp.insertion').go_and_apply(edit)")
     assert nvim.text() == result
+
+
+def test_quick_tabs_each_take_an_edit_and_none_indents(renaming):
+    nvim = renaming
+    nvim.type(RENAME + "<Esc>")
+    wait_for_edit(nvim, "itemsrows")
+    nvim.type("<Tab><Tab><Tab>")
+    wait_for(nvim.text, with_parameter("rows", uses=2))
+
+
+def test_tab_leads_to_the_next_file_and_escape_ends_the_rename(nvim, service):
+    user = "from mime import sniff\nsniff()\nsniff()\n"
+    (nvim.project / "user.py").write_text(user)
+    nvim.setup()
+    nvim.open("def sniff(): ...\n", "mime.py")
+    wait_for(lambda: service.has_indexed(nvim.project))
+    nvim.type("ggwcwzork<Esc>")
+    wait_for_edit(nvim, "<Tab>: go to user.py:1")
+    nvim.type("<Tab>")
+    wait_for_edit(nvim, "import sniffzork")
+    nvim.type("<Tab>")
+    wait_for_edit(nvim, "sniffzork()")
+    nvim.type("<Esc>Go# done<Esc>")
+    wait_for(lambda: service.sent("textDocument/copilotInlineEdit")[-1]["position"]["line"], 3)
+    assert "sniffzork" not in nvim.screen()
+    assert (nvim.project / "user.py").read_text() == user
+
+
+def test_pyrights_error_shows_a_member_through_any_receiver(nvim):
+    pyright = find_tool("pyright-langserver") or pytest.skip(".ci/editors installs pyright")
+    text = "class Till:\n    coins = 1\n\n\nprint([it.coins for it in [Till()]])"
+    nvim.setup()
+    nvim.open(text)
+    nvim.lua("vim.lsp.start({ name = 'pyright', cmd = { ..., '--stdio' } })", pyright)
+    wait_for(nvim.status, "REST ready")
+    nvim.type("2G^cwcents<Esc>")
+    wait_for_edit(nvim, "it.coinscents")
+    nvim.type("<Tab>")
+    wait_for(nvim.text, text.replace("coins", "cents"))

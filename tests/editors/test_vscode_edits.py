@@ -75,3 +75,71 @@ def test_a_typed_call_is_offered_its_import_and_the_cursor_stays(vscode, service
     wait_for(vscode.text, CALL_IMPORTED)
     vscode.type("!")
     wait_for(vscode.text, CALL_IMPORTED + "!")
+
+
+def test_quick_tabs_each_take_an_edit_and_none_indents(vscode):
+    start_rename(vscode, "quick.py", with_parameter("items"))
+    for _ in range(2):
+        vscode.press("Tab")
+    wait_for(vscode.text, with_parameter("rows", 2))
+
+
+def test_an_edit_is_there_again_after_a_look_at_another_file(vscode):
+    start_rename(vscode, "kept.py", with_parameter("items"))
+    vscode.open("glance.py", "x = 1")
+    vscode.run("View: Revert and Close Editor")
+    wait_for(vscode.edit, ["items", "rows", "Tab"])
+
+
+def test_one_undo_takes_back_an_accept_with_its_import(vscode, service):
+    wait_for(lambda: service.has_indexed(vscode.project))
+    vscode.open("undone.py", CALL_HEAD[:-1])
+    vscode.type_for_suggestion(CALL_HEAD[-1], opens_menu=False)
+    wait_for(vscode.ghost, CALL_REST)
+    vscode.press("Tab")
+    wait_for(vscode.text, CALL_IMPORTED)
+    vscode.press("Control+z")
+    wait_for(vscode.text, CALL_HEAD)
+
+
+def test_tab_leads_to_the_next_file_and_shows_the_edit_first(vscode, service):
+    user = "import { sniff } from './mime';\nsniff();"
+    (vscode.project / "user.ts").write_text(user)
+    vscode.open("mime.ts", "export function sniff() {}")
+    wait_for(lambda: service.has_indexed(vscode.project))
+    for key in ["ArrowLeft"] * len("() {}") + ["Control+Shift+ArrowLeft"]:
+        vscode.press(key)
+    vscode.type("zork")
+    wait_for(vscode.edit, ["Tab: go to user.ts:1"])
+    vscode.press("Tab")
+    wait_for(vscode.edit, ["sniff", "zork", "Tab"])
+    assert vscode.text() == user
+    for _ in range(2):
+        vscode.press("Tab")
+    wait_for(vscode.text, user.replace("sniff", "zork"))
+    vscode.run("View: Revert and Close Editor")
+
+
+def test_typescripts_error_shows_a_member_through_any_receiver(vscode):
+    text = "const all = () => [new Till()];\nall().map((it) => it.coins);\nclass Till { coins = 1 }"
+    vscode.open("till.ts", text)
+    for key in ["ArrowLeft"] * len(" = 1 }") + ["Control+Shift+ArrowLeft"]:
+        vscode.press(key)
+    vscode.type("zork")
+    wait_for(vscode.edit, ["coins", "zork", "Tab"])
+    vscode.press("Tab")
+    wait_for(vscode.text, text.replace("coins", "zork"))
+
+
+def test_an_edit_is_not_drawn_while_the_menu_has_tab(vscode):
+    text = "function total(items) {\n  return items;\n}"
+    vscode.open("menu.js", text)
+    for key in ("Control+Home", "End", *["ArrowLeft"] * 3, "Control+Shift+ArrowLeft"):
+        vscode.press(key)
+    vscode.type("ite")
+    wait_for(vscode.edit, ["items", "ite", "Tab"])
+    vscode.press("Control+Space")
+    wait_for(vscode.menu.count)
+    wait_for(vscode.edit, [])
+    vscode.press("Escape")
+    wait_for(vscode.edit, ["items", "ite", "Tab"])

@@ -82,9 +82,12 @@ def test_a_wrong_setting_gives_one_message_that_goes_once_it_is_mended(vscode, t
     ]:
         vscode.configure(**settings)
         vscode.notifications.filter(has_text=message).wait_for()
-        wait_for(vscode.notifications.count, 1)
+        assert vscode.notifications.locator(".codicon-error").count() == 1
+        buttons = vscode.notifications.locator(".monaco-button").all_inner_texts()
+        assert buttons == ["Open Setting", "Show Log"]
         assert re.match(f"rest-lsp: error.*{message}", vscode.status())
         assert message in vscode.log()
+        vscode.run("Notifications: Clear All Notifications")
     vscode.configure()
     wait_for(lambda: "ready" in vscode.status())
     wait_for(vscode.notifications.count, 0)

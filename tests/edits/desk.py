@@ -1,52 +1,37 @@
-"""A document, its history and a user, without an editor or a model."""
+"""The benchmarks' user, with short ways to type and to look."""
 
 from textwrap import dedent
 
-from rest_lsp.bench.support.steps import finish
+from rest_lsp.bench.support import desks
 from rest_lsp.context.buffer import Buffer, TextEdit
-from rest_lsp.edits.choosing import next_edit
-from rest_lsp.edits.history import History
+from rest_lsp.edits.proposal import Proposal
 
 
-class Desk:
+def type_at(desk, place, text):
+    """Erases what `place` has in «», then types there key by key."""
+    before, _, rest = place.partition("«")
+    old, _, after = rest.partition("»")
+    start = desk.text.index(before + old + after) + len(before)
+    desk.apply(TextEdit(start, start + len(old), ""))
+    for key in text:
+        desk.apply(TextEdit(desk.cursor, desk.cursor, key))
+
+
+class Desk(desks.Desk):
+    type = type_at
+
     def __init__(self, text, language="python", judge=None):
-        self.buffer = Buffer("untitled:1", None, language, dedent(text).lstrip("\n"))
-        self.history = History(self.text)
-        self.cursor = 0
+        super().__init__(Buffer("untitled:1", None, language, dedent(text).lstrip("\n")))
         self.judge = judge
-
-    @property
-    def text(self):
-        return self.buffer.text
-
-    def apply(self, edit):
-        self.buffer, self.cursor = self.buffer.edited(edit), edit.start + len(edit.text)
-        self.history.record(self.text, edit=edit)
 
     def set(self, text):
         """As a tool or an undo would, in one change."""
         self.apply(TextEdit(0, len(self.text), text))
 
-    def type(self, place, text):
-        """Erases what `place` has in «», then types there key by key."""
-        before, _, rest = place.partition("«")
-        old, _, after = rest.partition("»")
-        start = self.text.index(before + old + after) + len(before)
-        self.apply(TextEdit(start, start + len(old), ""))
-        for key in text:
-            self.apply(TextEdit(self.cursor, self.cursor, key))
-
     def offer(self):
-        found = finish(next_edit(self.buffer, self.cursor, self.history.past, self.judge))
-        return found and found.edit
+        return found.edit if isinstance(found := self.step(), Proposal) else None
 
     def tab(self):
         """Takes every edit that is offered, and returns the lines that they leave, in order."""
-        lines = []
-        while edit := self.offer():
-            assert len(lines) < 20, "the offers never end"
-            text_hash = self.history.text_hash
-            self.apply(edit)
-            self.history.accept(edit, text_hash)
-            lines.append(self.text.split("\n")[self.text.count("\n", 0, self.cursor)].strip())
-        return lines
+        rows = (self.text.count("\n", 0, self.cursor) for _ in self.tabs())
+        return [self.text.split("\n")[row].strip() for row in rows]

@@ -17,10 +17,11 @@ def test_a_fingerprint_depends_on_the_text_and_not_on_the_edits_that_led_to_it()
         assert seen.setdefault(fingerprint.value, text) == text
 
 
-def test_a_place_keeps_its_serial_while_its_line_is_typed_on_and_when_it_moves():
+def test_a_change_keeps_its_serial_while_its_line_is_typed_on_and_when_it_moves():
     desk = Desk("first\n\nlast")
     desk.type("last«»", " line")
-    ((serial, offset),) = desk.history.places
+    (change,) = desk.history.past.changes
     desk.type("line«»", " of all")
     desk.type("«»first", "the ")
-    assert desk.history.places == ((serial, offset + 4), (serial + 1, 0))
+    places = [(it.serial, it.start) for it in desk.history.past.changes]
+    assert places == [(change.serial, change.start + 4), (change.serial + 1, 0)]

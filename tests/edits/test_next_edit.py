@@ -107,6 +107,29 @@ def test_calls_of_a_method_get_a_new_parameter():
     assert desk.tab() == ["this.add(apple, count);"]
 
 
+def test_calls_lose_a_parameter():
+    desk = Desk("def send(host, port, data): ...\nsend(a, b, c)\nsend(a, data=c, port=b)\n")
+    desk.type("host«, port»", "")
+    assert desk.tab() == ["send(a, c)", "send(a, data=c)"]
+
+
+def test_a_call_in_a_conditional_is_no_definition():
+    desk = Desk("function g(rows) {}\nconst x = ok ? g(rows) : other\n", "typescript")
+    desk.type("g(rows«») {", ", limit")
+    assert desk.tab() == ["const x = ok ? g(rows, limit) : other"]
+
+
+def test_one_changed_value_is_no_pattern():
+    desk = Desk("self.first = None\nself.second = None\nself.third = None\n")
+    desk.type("first = «None»", "0")
+    assert desk.offer() is None
+
+
+def test_an_edit_that_adds_a_syntax_error_is_not_taken():
+    buffer = Desk("use(a)\n").buffer
+    assert buffer.takes(TextEdit(4, 5, "b")) and not buffer.takes(TextEdit(4, 5, "b("))
+
+
 def test_a_parameter_with_a_default_breaks_no_call():
     desk = Desk("def send(host):\n    pass\nsend(name)\n")
     desk.type("(host«»)", ", port=80")
@@ -143,7 +166,8 @@ def test_a_dismissed_edit_does_not_come_back_when_its_place_moves(renamed):
 
 
 def test_going_on_without_an_edit_that_was_shown_ends_the_offers(renamed):
-    renamed.history.show(renamed.offer(), renamed.history.text_hash)
+    renamed.history.offer(edit := renamed.offer(), "rename")
+    renamed.history.show(edit, renamed.history.text_hash)
     renamed.type("'«high»'", "low")
     assert renamed.offer() is None
 

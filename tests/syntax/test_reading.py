@@ -15,7 +15,7 @@ def test_every_grammar_loads(language):
 
 def test_a_language_with_no_grammar_has_no_tree_and_no_errors():
     reading = Reading("main = (", language_for("a.hs"))
-    assert (reading.root, reading.errors, reading.matches("definitions")) == (None, [], [])
+    assert (reading.root, reading.errors, reading.matches) == (None, [], [])
 
 
 def test_the_file_name_picks_the_dialect_and_the_editor_picks_the_language():

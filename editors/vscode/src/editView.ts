@@ -6,6 +6,10 @@ const color = (id: string) => new vscode.ThemeColor(id);
 const oneLine = (text: string) =>
   text.replace(/\r?\n/g, " ⏎ ").replaceAll("\t", "    ").replaceAll(" ", "\u00a0");
 
+const after = (at: vscode.Position, content: string) => [
+  { range: new vscode.Range(at, at), renderOptions: { after: { contentText: oneLine(content) } } },
+];
+
 function inWords(old: string, text: string): string {
   if (old && text) {
     return `${old} → ${text}`;
@@ -32,12 +36,6 @@ export class EditView implements vscode.Disposable {
   draw(editor: vscode.TextEditor, range: vscode.Range, text: string): void {
     const { document } = editor;
     const endOf = (line: number) => document.lineAt(line).range.end;
-    const after = (at: vscode.Position, content: string) => [
-      {
-        range: new vscode.Range(at, at),
-        renderOptions: { after: { contentText: oneLine(content) } },
-      },
-    ];
     // Whole new lines read better after the line above than before the line below.
     const { line, character } = range.start;
     const followsLine = range.isEmpty && character === 0 && line > 0 && text.endsWith("\n");
@@ -51,6 +49,12 @@ export class EditView implements vscode.Disposable {
       const hint = `Tab: line ${line + 1}, ${inWords(document.getText(range).trim(), text.trim())}`;
       editor.setDecorations(this.hint, after(endOf(editor.selection.active.line), hint));
     }
+  }
+
+  pointTo(editor: vscode.TextEditor, file: vscode.Uri, line: number): void {
+    const { end } = editor.document.lineAt(editor.selection.active.line).range;
+    const hint = `Tab: go to ${vscode.workspace.asRelativePath(file)}:${line + 1}`;
+    editor.setDecorations(this.hint, after(end, hint));
   }
 
   erase(editor: vscode.TextEditor): void {

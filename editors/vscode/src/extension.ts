@@ -1,5 +1,6 @@
 import * as vscode from "vscode";
 import { onCursorJump } from "./cursorJumps";
+import { followInterpreter } from "./interpreter";
 import { Server } from "./server";
 import * as settings from "./settings";
 import { StatusBar } from "./statusBar";
@@ -38,7 +39,10 @@ export function activate(context: vscode.ExtensionContext): void {
   const own = new Server(context.extension.packageJSON, statusBar, log);
   server = own;
 
+  let explained: vscode.TextDocument | undefined;
+
   function showReport(uri: vscode.Uri) {
+    explained = vscode.window.activeTextEditor?.document;
     reportChanged.fire(uri);
     return vscode.window.showTextDocument(uri);
   }
@@ -74,7 +78,7 @@ export function activate(context: vscode.ExtensionContext): void {
     vscode.workspace.registerTextDocumentContentProvider(STATISTICS.scheme, {
       onDidChange: reportChanged.event,
       provideTextDocumentContent: ({ path }) =>
-        path === STATISTICS.path ? own.statistics() : own.explanation(),
+        path === STATISTICS.path ? own.statistics() : own.explanation(explained),
     }),
     vscode.workspace.onDidChangeConfiguration((event) => {
       if (event.affectsConfiguration(settings.SECTION)) {
@@ -84,6 +88,7 @@ export function activate(context: vscode.ExtensionContext): void {
     }),
     vscode.workspace.onDidCloseTextDocument(({ uri }) => statusBar.forgetDocuments(uri)),
     vscode.window.onDidChangeActiveTextEditor(() => statusBar.render()),
+    followInterpreter(() => own.applySettings()),
     onCursorJump((editor) => own.reportCursor(editor)),
   );
   void own.restart();

@@ -10,6 +10,8 @@ interface Offered {
   excess?: vscode.Range;
   /** What the last edit took from the texts, until it is known whether a key or an accept did. */
   taken?: string;
+  /** Whether that was the menu's item, which brings its own import. */
+  isFromMenu?: boolean;
   isBeingAccepted?: boolean;
 }
 
@@ -22,17 +24,31 @@ interface Offered {
  */
 export class Offer implements vscode.Disposable {
   private offered?: Offered;
+  private menuItem?: vscode.SelectedCompletionInfo;
   private readonly folded = vscode.window.createTextEditorDecorationType({ letterSpacing: "-1ch" });
   private readonly listeners = vscode.Disposable.from(
     vscode.workspace.onDidChangeTextDocument((event) => this.onEdit(event)),
     vscode.window.onDidChangeTextEditorSelection((event) => this.onCursor(event)),
-    vscode.window.onDidChangeActiveTextEditor(() => this.withdraw()),
+    vscode.window.onDidChangeActiveTextEditor(() => {
+      this.menuItem = undefined;
+      this.withdraw();
+    }),
   );
 
   constructor(
     private readonly onPartialAccept: () => void,
     private readonly onShownOrHidden: () => void,
   ) {}
+
+  /** VS Code tells of the menu only by asking with its selected item, and again once it closes. */
+  get isMenuOpen(): boolean {
+    return this.menuItem !== undefined;
+  }
+
+  noteMenu(item: vscode.SelectedCompletionInfo | undefined): void {
+    this.menuItem = item;
+    this.onShownOrHidden();
+  }
 
   get isShown(): boolean {
     return this.offered !== undefined;
@@ -94,7 +110,9 @@ export class Offer implements vscode.Disposable {
       .map((text) => text.slice(taken.length));
     const follows = change.rangeOffset <= offered.offset && taken !== "" && texts.length > 0;
     const offset = offered.offset + taken.length;
-    this.set(follows ? { ...offered, offset, texts, taken } : undefined);
+    this.set(
+      follows ? { ...offered, offset, texts, taken, isFromMenu: this.isMenuOpen } : undefined,
+    );
   }
 
   private onCursor({ textEditor, kind }: vscode.TextEditorSelectionChangeEvent): void {
@@ -111,7 +129,7 @@ export class Offer implements vscode.Disposable {
       if (offered.isBeingAccepted && excess) {
         void deleteIndentation(textEditor, excess);
       }
-      if (offered.isBeingAccepted && taken.trim()) {
+      if (offered.isBeingAccepted && taken.trim() && !offered.isFromMenu) {
         this.onPartialAccept();
       }
     }

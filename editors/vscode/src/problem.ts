@@ -1,32 +1,27 @@
 import * as vscode from "vscode";
 
-const LINKS = "[Open Setting](command:rest-lsp.openSetting) [Show Log](command:rest-lsp.showLog)";
+const BUTTONS = { "Open Setting": "rest-lsp.openSetting", "Show Log": "rest-lsp.showLog" };
 
 /** A notification turns `[text](command:...)` into a link, and a file can have such a name. */
 export const asPlainText = (message: string) => message.replaceAll("](", "] (");
 
-/** At most one error on screen. Of all notifications, only one of progress can be taken back. */
+/** Tells of each error once, for as long as it lasts. */
 export class ProblemNotification {
-  private shown?: { message: string; close: () => void };
+  private told?: string;
 
-  show(message: string): void {
-    if (message === this.shown?.message) {
-      return;
+  async show(message: string): Promise<void> {
+    if (message !== this.told) {
+      this.told = message;
+      const buttons = Object.keys(BUTTONS) as (keyof typeof BUTTONS)[];
+      const text = `rest-lsp: ${asPlainText(message)}`;
+      const choice = await vscode.window.showErrorMessage(text, ...buttons);
+      if (choice) {
+        await vscode.commands.executeCommand(BUTTONS[choice]);
+      }
     }
-    this.clear();
-    const closed = new Promise<void>((close) => {
-      this.shown = { message, close };
-    });
-    const title = `rest-lsp: ${asPlainText(message)} ${LINKS}`;
-    const options = { location: vscode.ProgressLocation.Notification, title, cancellable: true };
-    void vscode.window.withProgress(options, (progress) => {
-      progress.report({ increment: 100 }); // stills the bar
-      return closed;
-    });
   }
 
   clear(): void {
-    this.shown?.close();
-    this.shown = undefined;
+    this.told = undefined;
   }
 }

@@ -10,6 +10,7 @@ import {
 } from "vscode-languageclient/node";
 import { Connection } from "./connection";
 import { findExecutable } from "./executable";
+import { joinLastUndoStep } from "./imports";
 import { NextEdit } from "./nextEdit";
 import { Offer } from "./offer";
 import { asPlainText, ProblemNotification } from "./problem";
@@ -41,7 +42,7 @@ export class Server {
   );
   readonly nextEdit = new NextEdit(
     (document) => this.clientFor(document),
-    () => this.offer.isShown || this.statusBar.isWorking,
+    () => this.offer.isShown || this.offer.isMenuOpen || this.statusBar.isWorking,
   );
   private readonly problem = new ProblemNotification();
   private connection?: Connection;
@@ -175,7 +176,7 @@ export class Server {
 
   private showStatus(status: Status): void {
     if (status.state === "error") {
-      this.problem.show(status.message ?? "");
+      void this.problem.show(status.message ?? "");
     } else if (status.state !== this.statusBar.server.state) {
       this.problem.clear();
     }
@@ -184,7 +185,7 @@ export class Server {
 
   private showMessage({ type, message }: ShowMessageParams): void {
     if (type === MessageType.Error) {
-      this.problem.show(message.replace(/^rest-lsp: /, ""));
+      void this.problem.show(message.replace(/^rest-lsp: /, ""));
     } else if (type === MessageType.Warning) {
       void vscode.window.showWarningMessage(asPlainText(message));
     } else {
@@ -199,11 +200,13 @@ export class Server {
       outputChannel: this.log,
       revealOutputChannelOn: RevealOutputChannelOn.Never,
       middleware: {
+        workspace: { handleApplyEdit: ({ edit }) => joinLastUndoStep(edit) },
         provideInlineCompletionItems: async (document, cursor, context, token, next) => {
           if (!isEnabled()) {
             return [];
           }
           const version = document.version;
+          this.offer.noteMenu(context.selectedCompletionInfo);
           const reply = await this.statusBar.whileWorking(() =>
             next(document, cursor, context, token),
           );
@@ -227,7 +230,7 @@ export class Server {
     this.settingsTimer = setTimeout(() => this.applySettings(), isTyped ? TYPING_PAUSE_MS : 0);
   }
 
-  private applySettings(): void {
+  applySettings(): void {
     this.nextEdit.withdraw();
     if (!this.running || serverPath() !== this.startedPath) {
       void this.restart();
@@ -254,8 +257,10 @@ export class Server {
     return JSON.stringify(statistics ?? {}, null, 2);
   }
 
-  async explanation(): Promise<string> {
-    const reply = await this.running?.sendRequest<{ text: string }>("rest-lsp/explain", {});
+  async explanation(document: vscode.TextDocument | undefined): Promise<string> {
+    const uri = document && this.clientFor(document)?.code2ProtocolConverter.asUri(document.uri);
+    const params = uri ? { textDocument: { uri } } : {};
+    const reply = await this.running?.sendRequest<{ text: string }>("rest-lsp/explain", params);
     return reply?.text ?? "The server is not running.";
   }
 }

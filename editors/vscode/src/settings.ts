@@ -1,4 +1,5 @@
 import * as vscode from "vscode";
+import { chosenInterpreter } from "./interpreter";
 
 export const SECTION = "rest-lsp";
 
@@ -13,7 +14,7 @@ const configuration = () => vscode.workspace.getConfiguration(SECTION);
  * A workspace has no say in settings of `machine` scope, such as the model.
  */
 export function serverSettings(manifest: Manifest): Record<string, unknown> {
-  const settings: Record<string, unknown> = {};
+  const settings: Record<string, unknown> = { python_environment: chosenInterpreter() };
   for (const [key, { scope }] of Object.entries(manifest.contributes.configuration.properties)) {
     const name = key.slice(SECTION.length + 1);
     const values = configuration().inspect(name);

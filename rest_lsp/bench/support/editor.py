@@ -72,6 +72,7 @@ class Editor:
             "processId": os.getpid(),
             "capabilities": capabilities,
             "initializationOptions": dict(settings or {}),
+            "rootUri": folders[0].absolute().as_uri() if folders else None,
             "workspaceFolders": [{"uri": f.absolute().as_uri(), "name": f.name} for f in folders],
         }
         self.capabilities: Json = self.request("initialize", params)["capabilities"]

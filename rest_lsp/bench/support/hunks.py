@@ -8,8 +8,8 @@ from itertools import accumulate
 
 from rest_lsp.context.buffer import TextEdit
 from rest_lsp.edits.history import lines_of, same_but_for_layout
-from rest_lsp.edits.outline import NAME, TOKEN
 from rest_lsp.edits.rewrites import differences
+from rest_lsp.syntax.words import TOKEN, WORD
 
 _ALIKE = 0.5  # the share of tokens in which edited lines agree with their old selves
 _LONGEST_PAIRED = 150  # lines of a block
@@ -30,7 +30,7 @@ class Hunk:
         if self.is_edited:
             pairs = [(old[a:b], new[c:d]) for a, b, c, d in differences(old, new)]
         else:
-            pairs = [(old, new)] if old != new and NAME.search(old + new) else []
+            pairs = [(old, new)] if old != new and WORD.search(old + new) else []
         pairs = [pair for pair in pairs if not same_but_for_layout(*pair)]
         self.swaps = frozenset((" ".join(a.split()), " ".join(b.split())) for a, b in pairs)
         """What the authors replaced with what. Empty if they changed only the layout."""
@@ -109,7 +109,7 @@ def _paired(old: list[str], new: list[str]) -> Iterator[Hunk]:
         (row, other): _likeness(a, b)
         for row, a in enumerate(old)
         for other, b in enumerate(new)
-        if abs(row - other) <= 5 + abs(len(old) - len(new)) and NAME.search(a)
+        if abs(row - other) <= 5 + abs(len(old) - len(new)) and WORD.search(a)
     }
 
     def split(rows: range, others: range) -> Iterator[Hunk]:

@@ -10,14 +10,14 @@ from pathlib import Path
 from rest_lsp.bench.support.additions import Versions
 from rest_lsp.bench.support.hunks import Revision
 from rest_lsp.bench.support.name_cases import NOT_CODE
-from rest_lsp.context.buffer import Buffer
-from rest_lsp.edits.history import History, Past
-from rest_lsp.edits.proposal import Proposal
+from rest_lsp.context.buffer import Buffer, TextEdit
+from rest_lsp.edits.history import History
+from rest_lsp.edits.proposal import Proposal, Situation
 from rest_lsp.languages import language_of
 
 _LONGEST_FILE = 40_000  # characters; generated files would outweigh the rest
 
-Offering = Callable[[Buffer, int, Past, Revision], Proposal | None]
+Offering = Callable[[Situation, Revision], Proposal | None]
 
 
 @dataclass
@@ -48,6 +48,7 @@ def revise(project: Versions, path: str, offering: Offering) -> Tally:
     revision, history, counts = Revision(old, project.new[path]), History(old), tally.counts
     changes = [hunk for hunk in revision.hunks if hunk.text != hunk.target]
     times = Counter(swap for hunk in changes for swap in hunk.swaps)
+    buffer = Buffer(path, Path(path), language_of(path), old)
     made: set[tuple[str, str]] = set()
     for hunk in changes:
         if hunk.text == hunk.target:
@@ -59,8 +60,8 @@ def revise(project: Versions, path: str, offering: Offering) -> Tally:
         while True:
             history.record(text := revision.text)
             began = time.perf_counter()
-            buffer = Buffer(path, Path(path), language_of(path), text)
-            offer = offering(buffer, cursor, history.past, revision)
+            buffer = buffer.edited(TextEdit(0, len(buffer.text), text))
+            offer = offering(Situation(buffer, cursor, history.past), revision)
             counts["unrelated"] += is_unrelated
             counts["silent"] += is_unrelated and not offer
             if not offer:
@@ -69,7 +70,9 @@ def revise(project: Versions, path: str, offering: Offering) -> Tally:
             counts.update(["offered", f"offered {offer.kind}"])
             if not revision.agrees(offer.edit):
                 history.dismiss(offer.edit, history.text_hash)
+                history.end_offers()
                 break
+            history.offer(offer.edit, offer.kind)
             counts.update(["right", f"right {offer.kind}"])
             for finished in revision.accept(offer.edit):
                 if finished.swaps and finished.swaps <= made:

@@ -12,10 +12,7 @@ from rest_lsp.bench.support.hunks import Revision
 from rest_lsp.bench.support.reviser import changed_files, revise
 from rest_lsp.bench.support.steps import finish
 from rest_lsp.bench.tuning.training import Choice, train
-from rest_lsp.context.buffer import Buffer
 from rest_lsp.edits import choosing
-from rest_lsp.edits.history import Past
-from rest_lsp.edits.outline import Outline
 from rest_lsp.edits.proposal import Proposal, Situation
 
 _NEAREST = 4  # proposals that are learned from after each change
@@ -75,16 +72,15 @@ def _outcomes(project: Versions, path: str) -> list[_Outcome]:
     """Today's weights decide what is offered, so that there are dismissals to learn from."""
     seen = []
 
-    def offering(buffer: Buffer, cursor: int, past: Past, revision: Revision) -> Proposal | None:
-        situation = Situation(
-            buffer, cursor, past, finish(Outline.read(buffer.text, buffer.language))
-        )
+    def offering(situation: Situation, revision: Revision) -> Proposal | None:
         proposals = finish(choosing.nearest_first(situation, choosing.SOURCES))
         likely = (it for it in proposals if choosing.prior_odds(it.signs) >= choosing.LEAST_ODDS)
         offer = next(likely, None)
         for number, proposal in enumerate(proposals):
             if proposal.signs and (number < _NEAREST or proposal is offer):
-                seen.append(_Outcome(buffer.text, proposal, revision.agrees(proposal.edit)))
+                seen.append(
+                    _Outcome(situation.buffer.text, proposal, revision.agrees(proposal.edit))
+                )
         return offer
 
     revise(project, path, offering)

@@ -52,7 +52,7 @@ def decodes(
         view = bench.context.surroundings(
             buffer.masked, offset, visible_from=max(0, offset - _IN_VIEW)
         )
-        knows = Lexicon(*view, bench.context.lock).knows
+        knows = Lexicon(*view, bench.context.holder()).knows
         likeliest = {tuple(tokens): odds for tokens, odds in rankings}
         strands = Strands(bench.model, bytes.fromhex(healed), _MAX_TOKENS, likeliest.get)
         candidate = Candidate(strands, fitter, _FLOOR, knows)

@@ -60,7 +60,7 @@ class Rehearsal:
         view = bench.context.surroundings(
             buffer.masked, offset, visible_from=max(0, offset - _IN_VIEW)
         )
-        lexicon, store = Lexicon(*view, bench.context.lock), bench.index.snapshot()
+        lexicon, store = Lexicon(*view, bench.context.holder()), bench.index.snapshot()
         store = store.without([self._addition.path])
         guide = Guide(tokenizer, lexicon, store, self._below, self._above + ids, typed)
         for position in range(len(ids), len(tokens)):

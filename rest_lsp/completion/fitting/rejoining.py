@@ -12,6 +12,7 @@ from rest_lsp.completion.fitting.grammar import Kind
 from rest_lsp.completion.fitting.joining import Site
 from rest_lsp.completion.fitting.scanner import Line
 from rest_lsp.completion.fitting.units import is_balanced, is_unit, opens_type_arguments, unit_ends
+from rest_lsp.sequences import shared_start
 
 _TAKES_ANY_OPERAND = re.compile(r"\s*(?:[)\]}>,;:]|/>)|\s+(?:[-+*/%<?|&^]+|[=!<]==?)(?:\s|\Z)")
 # What `.member` and `(arguments)` can follow, whatever the model put after it.
@@ -56,7 +57,7 @@ class Rejoining:
         """The place up to `limit` from which most agrees, if that is enough to go by."""
         text, following = line.text, self._following
         cuts = [n for n in range(start, min(limit + 1, len(text))) if text[n] == following[0]]
-        agreed = {cut: _shared_length(text[cut:], following) for cut in cuts}
+        agreed = {cut: shared_start(text[cut:], following) for cut in cuts}
         cuts = [cut for cut in cuts if self._is_evidence(text, start, cut, agreed[cut])]
         for cut in sorted(cuts, key=lambda it: -agreed[it])[:_MOST_TRIED]:
             if self._keeps_rest(line, start, cut) and is_sound(cut):
@@ -135,8 +136,3 @@ class Rejoining:
         is_separator = self._takes_any or following[0] == "="
         is_bracket = following[0] in ")]}\"'`,;"
         return is_separator and length >= operator.end() and (alone or is_bracket)
-
-
-def _shared_length(one: str, other: str) -> int:
-    pairs = enumerate(zip(one, other, strict=False))
-    return next((n for n, (a, b) in pairs if a != b), min(len(one), len(other)))

@@ -98,7 +98,9 @@ function commands.log()
 end
 
 function commands.explain()
-  ask("rest-lsp/explain", vim.empty_dict(), function(explanation)
+  local client = server.active_client()
+  local params = client and documents.cursor_params(client) or vim.empty_dict()
+  ask("rest-lsp/explain", params, function(explanation)
     open_scratch(vim.split(explanation.text, "\n"), "")
   end)
 end

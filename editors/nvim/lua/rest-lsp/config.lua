@@ -1,5 +1,5 @@
 -- The options given to setup(), as changed since by :RestLsp.
-local M = { path = "rest-lsp", settings = {}, keys = {}, beside_menu = false }
+local M = { path = "rest-lsp", settings = {}, keys = {} }
 
 local DEFAULT_KEYS = {
   accept = "<Tab>",
@@ -52,7 +52,7 @@ function M.load(options)
     return problem
   end
   M.path = options.path or "rest-lsp"
-  M.beside_menu = options.beside_menu or false
+  M.beside_menu = options.beside_menu
   M.settings = vim.deepcopy(options.settings or {})
   M.keys = options.keys == false and {} or vim.tbl_extend("force", DEFAULT_KEYS, options.keys or {})
 end
@@ -64,9 +64,17 @@ function M.keys_for(actions)
   end)
 end
 
+--- The one that the user has chosen for a server such as pyright.
+function M.interpreter()
+  return vim.iter(vim.lsp.get_clients()):fold(nil, function(found, client)
+    return found or vim.tbl_get(client.settings or {}, "python", "pythonPath")
+  end)
+end
+
 --- The settings as a JSON object; Lua's empty table would be sent as a list.
 function M.server_settings()
-  return next(M.settings) and vim.deepcopy(M.settings) or vim.empty_dict()
+  local settings = vim.tbl_extend("keep", M.settings, { python_environment = M.interpreter() })
+  return next(settings) and vim.deepcopy(settings) or vim.empty_dict()
 end
 
 return M

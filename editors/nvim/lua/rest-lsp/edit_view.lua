@@ -63,6 +63,13 @@ function M.draw(edit, key)
   end
 end
 
+function M.point_to(file, row, key)
+  M.erase()
+  marked = vim.api.nvim_get_current_buf()
+  local hint = ("%s: go to %s:%d"):format(key, vim.fn.fnamemodify(file, ":~:."), row + 1)
+  mark(vim.fn.line(".") - 1, 0, { virt_text = { { hint, "RestLspCounter" } } })
+end
+
 function M.erase()
   if marked and vim.api.nvim_buf_is_valid(marked) then
     vim.api.nvim_buf_clear_namespace(marked, namespace, 0, -1)

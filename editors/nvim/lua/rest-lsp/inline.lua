@@ -68,7 +68,7 @@ local function shown()
   end
   -- The menu covers the lines below.
   local line = item.text:match("[^\n]*")
-  if config.beside_menu and line:find("%S") then
+  if config.beside_menu ~= false and line:find("%S") then
     local replaced = suggestions.superseded(item, line)
     return vim.tbl_extend("force", item, { text = line, replaced = replaced })
   end
@@ -80,7 +80,11 @@ local function render()
   if item then
     local counter = #session.items > 1 and ("(%d/%d)"):format(session.index, #session.items)
     ghost.draw(session.spot, item, counter or nil)
-    keys.borrow(M, "i", config.keys_for(ACTIONS))
+    local borrowed = config.keys_for(ACTIONS)
+    if session.has_menu and not config.beside_menu then
+      borrowed.accept = nil -- it stays the menu's
+    end
+    keys.borrow(M, "i", borrowed)
   else
     ghost.erase(session.spot.buffer)
     keys.give_back(M)

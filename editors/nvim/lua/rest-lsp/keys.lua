@@ -8,6 +8,7 @@ local M = {}
 ---@field borrower table<string, fun(): boolean> actions; each says if it had something to act on
 ---@field buffer integer
 ---@field mode string
+---@field asked table<string, string|false>
 ---@field keys table<string, { ours: function, theirs: table }>
 local loan ---@type rest-lsp.Loan?
 
@@ -44,11 +45,13 @@ end
 --- Ends any other loan.
 ---@param keys table<string, string|false> by the name of the borrower's action
 function M.borrow(borrower, mode, keys)
-  if loan and loan.borrower == borrower and loan.mode == mode then
+  local is_theirs = loan and loan.borrower == borrower and loan.mode == mode
+  if is_theirs and vim.deep_equal(loan.asked, keys) then
     return
   end
   M.give_back(loan and loan.borrower)
   loan = { borrower = borrower, buffer = vim.api.nvim_get_current_buf(), mode = mode, keys = {} }
+  loan.asked = keys
   for name, key in pairs(keys) do
     if key and not loan.keys[key] then
       local function ours()

@@ -1,5 +1,6 @@
 -- After each change, asks for the edit that follows from it, and shows it if ghost text does not.
 local config = require("rest-lsp.config")
+local diagnostics = require("rest-lsp.diagnostics")
 local documents = require("rest-lsp.documents")
 local inline = require("rest-lsp.inline")
 local insertion = require("rest-lsp.insertion")
@@ -9,6 +10,7 @@ local view = require("rest-lsp.edit_view")
 
 local M = {}
 
+local INLINE_EDIT = "textDocument/copilotInlineEdit"
 local QUIET_MS = 300
 
 ---@class rest-lsp.Change what is known about the version of a buffer that the last change made
@@ -17,7 +19,9 @@ local QUIET_MS = 300
 ---@field version integer
 ---@field is_due? boolean set once the user has paused, until the server is asked
 ---@field request? integer the id of the request that is out
----@field item? table the server's edit
+---@field is_answered? boolean
+---@field item? table the server's edit, or its way to another file
+---@field early_tabs? integer after an accept, until the next edit is known
 ---@field was_shown? boolean
 local change ---@type rest-lsp.Change?
 local drawn_for ---@type string? the mode whose keys are borrowed, while the edit shows
@@ -45,15 +49,25 @@ local function erase()
   keys.give_back(M)
 end
 
-local function draw()
+---@return string|false the key that accepts
+local function borrow_keys()
   local mode, chosen = vim.fn.mode(), config.keys
   local accept, dismiss = chosen.accept_edit, chosen.dismiss_edit
   if mode == "i" then
     accept, dismiss = chosen.accept, chosen.dismiss
   end
-  view.draw(documents.edit_in(change.buffer, change.item, change.client), accept or "edit")
   keys.borrow(M, mode, { accept = accept, dismiss = dismiss })
-  drawn_for = mode
+  return accept
+end
+
+local function draw()
+  local key = borrow_keys() or "edit"
+  if change.item.range then
+    view.draw(documents.edit_in(change.buffer, change.item, change.client), key)
+  else
+    view.point_to(vim.uri_to_fname(change.item.uri), change.item.line, key)
+  end
+  drawn_for = vim.fn.mode()
   if not change.was_shown then
     change.was_shown = true
     change.client:notify("textDocument/didShowInlineEdit", { item = change.item })
@@ -69,17 +83,31 @@ function M.clear()
   erase()
 end
 
+local function on_reply(asking, reply)
+  local early_tabs = asking.early_tabs or 0
+  asking.request, asking.early_tabs, asking.is_answered = nil, nil, true
+  asking.item = reply.elsewhere or vim.iter(reply.edits or {}):find(function(edit)
+    return edit.textDocument.version == asking.version
+  end)
+  M.sync()
+  -- Tabs beyond the last edit are dropped, for they were not meant to indent.
+  if asking == change and early_tabs > 0 and not reply.elsewhere and M.accept() then
+    change.early_tabs = early_tabs - 1
+  end
+end
+
 local function ask()
   local asking, params = change, documents.cursor_params(change.client)
-  params.textDocument.version = asking.version
-  local _, id = asking.client:request("textDocument/copilotInlineEdit", params, function(_, reply)
-    asking.request = nil
-    asking.item = vim.iter(reply and reply.edits or {}):find(function(edit)
-      return edit.textDocument.version == asking.version
-    end)
-    M.sync()
+  params.textDocument.version, asking.is_due = asking.version, false
+  diagnostics.gather(asking.client.offset_encoding, function(reports)
+    params.diagnostics = reports
+    if asking == change then
+      local _, id = asking.client:request(INLINE_EDIT, params, function(_, reply)
+        on_reply(asking, reply or {})
+      end)
+      asking.request = id
+    end
   end)
-  asking.request, asking.is_due = id, false
 end
 
 --- Asks, draws or erases, as the editor now needs. Cheap when nothing changed.
@@ -93,6 +121,8 @@ function M.sync()
     ask()
   elseif change.item and drawn_for ~= vim.fn.mode() then
     draw()
+  elseif not (change.item or change.early_tabs) then
+    erase()
   end
 end
 
@@ -124,6 +154,13 @@ function M.on_change()
   end
 end
 
+--- Another server is slower than the user's pause, and may only now show what is left.
+function M.on_diagnostics()
+  if change and change.is_answered and not change.item then
+    begin(QUIET_MS)
+  end
+end
+
 --- The end of an insertion is a pause, and may be what finishes a rename.
 function M.on_insert_leave()
   if not (is_fresh() and change.was_shown) then
@@ -135,15 +172,35 @@ function M.is_visible()
   return drawn_for ~= nil and is_fresh() and has_tab()
 end
 
+local function go_to(place)
+  local buffer = vim.uri_to_bufnr(place.uri)
+  vim.bo[buffer].buflisted = true
+  vim.cmd("normal! m'")
+  vim.cmd(("hide buffer %d"):format(buffer))
+  vim.fn.cursor(place.line + 1, 1)
+  inline.hold()
+  begin(0)
+end
+
 function M.accept()
-  if not M.is_visible() then
+  if change and change.early_tabs and is_fresh() then
+    change.early_tabs = change.early_tabs + 1
+    return true
+  elseif not M.is_visible() then
     return false
+  elseif not change.item.range then
+    go_to(change.item)
+    return true
   end
   local client, command = change.client, change.item.command
   local apply = change.item.keepCursor and insertion.apply_as_undo_step or insertion.go_and_apply
   apply(documents.edit_in(change.buffer, change.item, client))
   inline.hold() -- ghost text at the new place would take the next Tab
   begin(0)
+  if change then
+    change.early_tabs = 0
+    borrow_keys()
+  end
   server.run(client, command)
   return true
 end

@@ -219,4 +219,10 @@ function M.send_settings()
   M.announce_status()
 end
 
+function M.follow_interpreter()
+  if config.interpreter() then
+    M.send_settings()
+  end
+end
+
 return M

@@ -1,0 +1,2 @@
+(this) @self
+(_ (base_class_clause (type_identifier) @base))

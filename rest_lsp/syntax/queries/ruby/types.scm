@@ -1,0 +1,2 @@
+(self) @self
+(class superclass: (_ (_) @base))
