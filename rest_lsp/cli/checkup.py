@@ -8,6 +8,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from rest_lsp.cli import editors
+from rest_lsp.context.environments import Hints, environment_for
 from rest_lsp.corpus.library import entries
 from rest_lsp.corpus.recipe import format_size
 from rest_lsp.daemon.client import describe_daemons
@@ -25,7 +26,18 @@ from rest_lsp.settings import Settings
 from rest_lsp.state import home, private_folder, settings_file
 
 OK, NOTE, FAIL = "ok", "note", "FAIL"
-SUBJECTS = ("state", "device", "model", "hub", "index", "corpus", "drafter", "daemon", "editors")
+SUBJECTS = (
+    "state",
+    "device",
+    "model",
+    "hub",
+    "index",
+    "python",
+    "corpus",
+    "drafter",
+    "daemon",
+    "editors",
+)
 
 Finding = tuple[str, str]
 
@@ -53,6 +65,16 @@ class Checkup:
         free = shutil.disk_usage(private_folder("run")).free / 2**30
         where = f"{home()} has {free:.1f} GiB free; settings are read from {settings_file()}."
         yield (OK, where) if free >= 1 else (NOTE, f"{where} Free space, or set REST_LSP_HOME.")
+
+    def python(self) -> Iterator[Finding]:
+        root, chosen = self._workspace.resolve(), self._settings.python_environment
+        found = environment_for(root, root, Hints.here(chosen))
+        if chosen and not (found and found.found_by == "python_environment"):
+            yield FAIL, f"{chosen} has no site-packages. Mend or unset python_environment."
+        elif found:
+            yield OK, f"{found.site}, from {found.found_by}."
+        else:
+            yield OK, "No environment here. To read one's packages, set python_environment."
 
     def device(self) -> Iterator[Finding]:
         asked = self._settings.device

@@ -19,7 +19,7 @@ from rest_lsp.settings import Settings
 
 _JUMP = 600  # characters; further than this from the last position is not typing
 _COMMITS = ("gitcommit", "git-commit")  # with `git commit -v`, the diff is below the message
-_DIFF_A_TOKEN = 2  # characters
+_COMMIT_HEADING = "What this commit changes, in one sentence:"  # under a path, a diff would go on
 _LONGEST_READ_MS = 150  # that a key waits for, if a short prompt would be quicker
 
 
@@ -121,20 +121,13 @@ class DocumentPrompt:
                 current=self._selection,
             )
             files = tuple(self._selection.snippets)
-        if (
-            buffer.language in _COMMITS
-            and (diff := buffer.text.find("\ndiff --git ")) >= request.offset
-        ):
-            files = (
-                (
-                    "changes.diff",
-                    buffer.text[diff + 1 : diff + _DIFF_A_TOKEN * self.budget.context],
-                ),
-            )
         root, path = context.root if context else None, buffer.path
         name = path.name if path else ""
         if path and root and path.is_relative_to(root):
             name = path.relative_to(root).as_posix()
+        if buffer.language in _COMMITS and (diff := buffer.text.find("\ndiff --git ", request.offset) + 1):
+            files = (("git diff", buffer.text[diff : diff + 2 * self.budget.context]),)
+            name = _COMMIT_HEADING
         plan = Plan(anchor, files, name, root.name if root else "")
         return (
             replace(plan, suffix=old.suffix, split=old.split)

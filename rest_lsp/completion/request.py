@@ -40,7 +40,9 @@ class Request:
 
     def suggestion(self, text: str, erase: int) -> "Suggestion":
         """Text for the cursor of `with_selection_accepted`, as an edit to this buffer."""
-        if selected := self.selected:
+        if (selected := self.selected) and erase > len(selected.text):  # it dedents
+            return Suggestion(text, selected.start + len(selected.text) - erase, selected.end)
+        if selected:
             return Suggestion(selected.text + text, selected.start, selected.end)
         return Suggestion(text, self.offset - erase, self.offset)
 

@@ -235,7 +235,7 @@ SITE = ".venv/lib/python3.12/site-packages"
     ("files", "path", "marked"),
     [
         (CYCLE, "p/a.py", "cents(1)"),
-        (CYCLE, "p/a.py", f"{LAZY}⟦    from p.b import Coin\n⟧    import os\ncoin: Coin\n"),
+        (CYCLE, "p/a.py", f"{LAZY}⟦    from .b import Coin\n⟧    import os\ncoin: Coin\n"),
         ({}, "a.py", "import os\n⟦from collections import Counter\n⟧Counter(os.sep)"),
         ({}, "a.py", "⟦import datetime\n\n⟧datetime.timedelta(1)"),
         ({}, "a.py", "⟦from datetime import datetime\n\n⟧datetime.now()"),

@@ -31,7 +31,7 @@ def test_tab_alone_finishes_a_rename_and_each_undo_takes_back_one_use(renaming, 
     nvim.type("<Tab>")
     wait_for(nvim.text, with_parameter("rows", uses=2))
     assert nvim.api.current.window.cursor == (3, len("    return sum(row"))
-    assert nvim.api.funcs.maparg("<Tab>", "n") == ""
+    wait_for(lambda: nvim.api.funcs.maparg("<Tab>", "n"), "")
     wait_for(service.sent_commands, ["rest-lsp.editAccepted"] * 2)
     assert len(service.sent("textDocument/didShowInlineEdit")) == 2
     for uses in (1, 0):
@@ -172,6 +172,7 @@ def test_tab_leads_to_the_next_file_and_escape_ends_the_rename(nvim, service):
     nvim.setup()
     nvim.open("def sniff(): ...\n", "mime.py")
     wait_for(lambda: service.has_indexed(nvim.project))
+    nvim.api.command(f"cd {nvim.project}")
     nvim.type("ggwcwzork<Esc>")
     wait_for_edit(nvim, "<Tab>: go to user.py:1")
     nvim.type("<Tab>")

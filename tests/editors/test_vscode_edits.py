@@ -1,6 +1,7 @@
 """Next edits and imports in code-server, against the real server and model."""
 
 import re
+import time
 
 from tests.editors.samples import (
     CALL_HEAD,
@@ -132,14 +133,21 @@ def test_typescripts_error_shows_a_member_through_any_receiver(vscode):
 
 
 def test_an_edit_is_not_drawn_while_the_menu_has_tab(vscode):
-    text = "function total(items) {\n  return items;\n}"
-    vscode.open("menu.js", text)
-    for key in ("Control+Home", "End", *["ArrowLeft"] * 3, "Control+Shift+ArrowLeft"):
-        vscode.press(key)
-    vscode.type("ite")
-    wait_for(vscode.edit, ["items", "ite", "Tab"])
-    vscode.press("Control+Space")
+    vscode.open("menu.py", "def total(items):\n    return items\nrows_seen = 1")
+    vscode.rename_parameter("rows")
     wait_for(vscode.menu.count)
-    wait_for(vscode.edit, [])
+    time.sleep(1)  # three times the pause before an edit is asked for
+    assert vscode.edit() == []
     vscode.press("Escape")
-    wait_for(vscode.edit, ["items", "ite", "Tab"])
+    if wait_for(lambda: vscode.ghost() or vscode.edit()) == vscode.ghost():
+        vscode.press("Escape")
+    wait_for(vscode.edit, ["items", "rows", "Tab"])
+
+
+def test_the_menus_except_is_dedented(vscode):
+    head = "try:\n    g(x)\nexcept ValueError:\n    pass\ntry:\n    h(x)\n"
+    vscode.open("dedent.py", f"{head}    ex")
+    vscode.type_for_suggestion("c", opens_menu=False)
+    wait_for(lambda: vscode.menu.count() and vscode.ghost().startswith("ept "))
+    vscode.press("Tab")
+    wait_for(vscode.text, f"{head}except")

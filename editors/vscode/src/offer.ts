@@ -70,7 +70,9 @@ export class Offer implements vscode.Disposable {
     const rest = offered?.isBeingAccepted && offered.offset === offset ? offered.texts : [];
     const texts = [...rest, ...alike.map((part) => part.text)];
     this.set(texts.length > 0 ? { document, offset, texts, excess } : undefined);
-    return alike.map((part) => part.item);
+    return alike.map(({ item }) =>
+      excess && this.menuItem ? within(this.menuItem, item, excess) : item,
+    );
   }
 
   withdraw(): void {
@@ -139,6 +141,20 @@ export class Offer implements vscode.Disposable {
     this.listeners.dispose();
     this.folded.dispose();
   }
+}
+
+/** Beside the menu VS Code shows only an item with the menu's range, so the dedent is left to us. */
+function within(
+  menu: vscode.SelectedCompletionInfo,
+  item: vscode.InlineCompletionItem,
+  excess: vscode.Range,
+): vscode.InlineCompletionItem {
+  const skipped = menu.range.start.character - excess.end.character + excess.start.character;
+  return new vscode.InlineCompletionItem(
+    String(item.insertText).slice(skipped),
+    menu.range,
+    item.command,
+  );
 }
 
 const indentationOf = (text: string) => text.slice(0, text.search(/[^ \t]|$/));

@@ -12,6 +12,13 @@ from rest_lsp.completion.fitting.scanner import Line, Stack
 
 _TAB_WIDTH = 4
 _NEARBY = 40  # lines on either side that show the file's style
+_CLAUSE = re.compile(r"(?:except|finally|elif|else)\b")
+_HEADERS = {
+    "except": ("try:", "except"),
+    "finally": ("try:", "except", "else:"),
+    "elif": ("if ", "elif "),
+    "else": ("if ", "elif ", "for ", "async for ", "while ", "except"),
+}
 _MAKE_DIRECTIVE = re.compile(r"\s*(?:ifn?eq|ifn?def|else|endif|-?include|#|\S+\s*[:?+]?=\s)")
 
 
@@ -38,13 +45,30 @@ class Style:
         if not text.strip():
             return Insertion("")
         if not (self._cursor.on_blank_line and typed):
-            return Insertion(text)
+            return self._under_its_header(text) or Insertion(text)
         verbatim = _is_verbatim(self._site.stack)
         if not verbatim:  # whoever has indented a line means to write on it
             text = re.sub(r"\A(?:[ \t]*\n)+", "", text)
         if text.startswith(typed):
             return Insertion(text[len(typed) :])
         return Insertion("") if verbatim else Insertion(text, erase=len(typed))
+
+    def _under_its_header(self, text: str) -> Insertion | None:
+        """Python's `except` or `else`, begun at the depth of the block that it ends."""
+        typed = self._cursor.line_before
+        line = (typed + text).lstrip().partition("\n")[0]
+        clause = _CLAUSE.match(line) if typed.strip().isalpha() else None
+        if not clause or self._cursor.language != "python" or self._site.stack[1:]:
+            return None
+        width = len(indentation(typed)) + 1
+        for above in reversed(self._site.above):
+            indent = indentation(above.text)
+            if above.code and not above.before[1:] and len(indent) < width:
+                if above.code.lstrip().startswith(_HEADERS[clause[0]]):
+                    is_there = indent == indentation(typed)
+                    return None if is_there else Insertion(indent + line, erase=len(typed))
+                width = len(indent)
+        return None
 
     @cached_property
     def _lines(self) -> list[Line]:

@@ -9,7 +9,7 @@ local M = {}
 
 ---@class rest-lsp.Suggestion
 ---@field text string inserted at the cursor, with LF line ends
----@field dedent integer the bytes of indentation before the cursor, which accepting removes
+---@field dedent integer the bytes before the cursor that accepting rewrites, with less indentation
 ---@field replaced string the start of `after`, which accepting removes
 ---@field command? lsp.Command
 
@@ -26,7 +26,8 @@ function M.from_item(item, spot, encoding)
   while kept > 0 and not vim.startswith(text, typed:sub(1, kept)) do
     kept = kept - 1
   end
-  if first > cursor or last < cursor or typed:find("%S", kept + 1) then
+  local keeps_code = vim.startswith(vim.trim(text), vim.trim(typed))
+  if first > cursor or last < cursor or (typed:find("%S", kept + 1) and not keeps_code) then
     return nil
   end
   text = text:sub(kept + 1)
