@@ -1,6 +1,6 @@
 """`make gpu-check`: runs the CUDA tests and the 7B-shape benchmark, and writes one report.
 
-It downloads nothing, and reads none of the user's projects or settings.
+It downloads only a tokenizer, and reads none of the user's projects or settings.
 """
 
 import importlib.metadata
@@ -25,7 +25,7 @@ def facts():
     from rest_lsp import __version__
 
     yield f"rest-lsp {__version__}, Python {platform.python_version()}, {platform.platform()}"
-    for name in ("torch", "triton", "transformers", "bitsandbytes"):
+    for name in ("torch", "triton", "transformers"):
         with suppress(importlib.metadata.PackageNotFoundError):
             yield f"{name} {importlib.metadata.version(name)}"
     yield f"torch's CUDA: {torch.version.cuda}, for {' '.join(torch.cuda.get_arch_list())}"
@@ -46,8 +46,9 @@ def commands():
 
     if torch.cuda.get_device_properties(0).total_memory > 15 * 2**30:
         yield step
-    if importlib.util.find_spec("bitsandbytes"):
-        yield [*step, "--int4"]
+    yield [*step, "--int4"]
+    typing = ["rest_lsp", "bench", "typing", "--shape", "codellama-7b", "--device", "cuda"]
+    yield [*typing, "--quantize", "int4", str(ROOT / "rest_lsp")]
 
 
 def check(write):

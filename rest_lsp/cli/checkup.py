@@ -4,7 +4,6 @@ import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
-from importlib.util import find_spec
 from pathlib import Path
 
 from rest_lsp.cli import editors
@@ -14,7 +13,7 @@ from rest_lsp.corpus.recipe import format_size
 from rest_lsp.daemon.client import describe_daemons
 from rest_lsp.daemon.failures import explain
 from rest_lsp.engine.load import check_model
-from rest_lsp.errors import UserError, missing_extra
+from rest_lsp.errors import UserError
 from rest_lsp.glide import stored
 from rest_lsp.indexing.roots import find_root
 from rest_lsp.indexing.workspace import WorkspaceIndex
@@ -79,8 +78,6 @@ class Checkup:
     def device(self) -> Iterator[Finding]:
         asked = self._settings.device
         device = hardware.likely_device(asked)
-        if self._settings.quantize == "int4" and device == "cuda" and not find_spec("bitsandbytes"):
-            yield FAIL, str(missing_extra("int4", "int4"))
         if device == "cuda":
             if (free := hardware.free_gpu_memory_gib(asked)) is not None:
                 yield OK, f"cuda, {hardware.gpu_memory_gib(asked):.0f} GiB, {free:.1f} GiB free"

@@ -125,7 +125,9 @@ class DocumentPrompt:
         name = path.name if path else ""
         if path and root and path.is_relative_to(root):
             name = path.relative_to(root).as_posix()
-        if buffer.language in _COMMITS and (diff := buffer.text.find("\ndiff --git ", request.offset) + 1):
+        if buffer.language in _COMMITS and (
+            diff := buffer.text.find("\ndiff --git ", request.offset) + 1
+        ):
             files = (("git diff", buffer.text[diff : diff + 2 * self.budget.context]),)
             name = _COMMIT_HEADING
         plan = Plan(anchor, files, name, root.name if root else "")

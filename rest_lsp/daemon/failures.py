@@ -9,7 +9,7 @@ OUT_OF_MEMORY = (
     "Out of memory. Close other programs, lower context_tokens, or choose a smaller model."
 )
 _LASTING = ("CUDA error", "CUDA driver error", "Triton Error [CUDA]")
-_SEE_NO_TEXT = ("rest_lsp.engine.", "torch.", "triton.", "bitsandbytes.", "numba.", "llvmlite.")
+_SEE_NO_TEXT = ("rest_lsp.engine.", "torch.", "triton.", "numba.", "llvmlite.")
 
 
 def is_lasting(error: BaseException) -> bool:

@@ -52,10 +52,10 @@ def _load_backend(model: Model, settings: Settings, progress: Progress) -> Backe
         try:
             return load_backend(model, settings, progress)
         except TooLargeError:
-            # The same memory holds a quantized file as it is, where the GPU needs it unpacked.
+            # The same memory holds a quantized file as it is, where MPS needs most types unpacked.
             if settings.device != "auto" or likely_device("auto") != "mps":
                 raise
-            cause = "in 16 bits it does not fit the GPU's share of memory"
+            cause = "it does not fit the GPU's share of memory"
     backend = _load_backend(model, replace(settings, device="cpu"), progress)
     backend.notice = f"The model runs on the CPU, because {cause}."
     return backend

@@ -22,7 +22,7 @@ class Needs(NamedTuple):
 
 
 MODELS = {
-    "codellama/CodeLlama-7b-hf": Needs(6.74e9, 14.2, 6.4),
+    "codellama/CodeLlama-7b-hf": Needs(6.74e9, 14.2, 5.8),
     "Qwen/Qwen2.5-Coder-1.5B": Needs(1.54e9, 3.6, 2.1),
     "Qwen/Qwen2.5-Coder-0.5B": Needs(0.49e9, 1.6, 1.2),
     "HuggingFaceTB/SmolLM2-360M": Needs(0.36e9, 1.4, 1.1),
@@ -91,8 +91,6 @@ def _fitting_gpu(free: float, settings: Settings) -> tuple[tuple[str, ...], tupl
     needs = {name: it.gpu_gib_int4 if four_bit else it.gpu_gib for name, it in MODELS.items()}
     best, first = BY_SIZE[0], next((name for name in needs if needs[name] <= free), BY_SIZE[-1])
     remarks = [f"{best} needs {needs[best]} GiB, and the GPU has {free:.1f} free. Using {first}."]
-    if not four_bit and MODELS[best].gpu_gib_int4 <= free:
-        remarks.append("With the 'int4' extra, the larger one would fit.")
     return _from(first), () if first == best else tuple(remarks)
 
 
@@ -133,7 +131,9 @@ def _sustains(name: str, weight_bytes: int, settings: Settings) -> bool:
 
 
 def _may_use_int4(settings: Settings) -> bool:
-    return settings.quantize in ("auto", "int4") and find_spec("bitsandbytes") is not None
+    """Without Triton or torch's kernel for Ampere, 4 bits are too slow to choose unasked."""
+    is_quick = find_spec("triton") or hardware.gpu_capability(settings.device) >= 80
+    return settings.quantize == "int4" or (settings.quantize == "auto" and bool(is_quick))
 
 
 def _read() -> dict[str, dict[str, str]]:

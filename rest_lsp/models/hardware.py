@@ -36,11 +36,16 @@ def free_gpu_memory_gib(device: str) -> float | None:
     return None if ran.returncode else int(ran.stdout.split()[-1]) / 2**30
 
 
+def gpu_capability(device: str = "auto") -> int:
+    """86 for 8.6, or 0."""
+    digits = _ask_driver("compute_cap", device).replace(".", "")
+    return int(digits) if digits.isdecimal() else 0
+
+
 def cure_for_gpu() -> str:
     """CUDA 13 needs driver 580 and a card from Turing on. PyPI's build for Windows has no CUDA."""
-    driver, card = (_ask_driver(it).partition(".") for it in ("driver_version", "compute_cap"))
-    known = driver[0].isdecimal() and (card[0] + card[2]).isdecimal()
-    version, capability = (int(driver[0]), int(card[0] + card[2])) if known else (0, 0)
+    driver, capability = _ask_driver("driver_version").partition(".")[0], gpu_capability()
+    version = int(driver) if driver.isdecimal() else 0
     if capability >= 100 and version < 580:  # The older build has no kernels for Blackwell.
         return "update the NVIDIA driver to 580 or newer."
     build = "cu130" if version >= 580 and capability >= 75 else "cu126"

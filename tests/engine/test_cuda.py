@@ -3,7 +3,6 @@
 This file needs only torch, transformers, numpy and pytest: `python -m pytest -m cuda THIS_FILE`.
 """
 
-import importlib.util
 import weakref
 from contextlib import closing
 from dataclasses import replace
@@ -21,9 +20,11 @@ from rest_lsp.engine.torch import memory
 from rest_lsp.engine.torch.attention import stock_attention
 from rest_lsp.engine.torch.choice import make_verdict
 from rest_lsp.engine.torch.device import dtype_for, free_bytes, freeing_on_failure, running
-from rest_lsp.engine.torch.load import build_backend
+from rest_lsp.engine.torch.load import build_backend, precisions
 from rest_lsp.engine.torch.memory import MemoryPlan
+from rest_lsp.engine.torch.packed import form_of
 from rest_lsp.engine.torch.padded import ROW_BUCKETS, cuda_variants
+from rest_lsp.engine.torch.products import UNPACKING, Products
 from rest_lsp.engine.torch.selfcheck import device_fault
 from rest_lsp.engine.tree import Tree
 from tests.support.trees import (
@@ -118,12 +119,12 @@ def test_16_bit_logits_stay_near_those_of_transformers(build, tiny_model, dtype)
 
 
 def test_4_bit_weights_are_small_and_drafts_do_not_change_their_output(build, tiny_model):
-    if importlib.util.find_spec("bitsandbytes") is None:
-        pytest.skip("needs the int4 extra")
     backend, random = build(MemoryPlan(1, 200, four_bit=True)), np.random.default_rng(0)
     full = plain_backend(tiny_model, PLAN, backend.model.device)
-    packed, unpacked = (each.model.layers[0].qkv.weight.nbytes for each in (backend, full))
-    assert packed * 8 == unpacked
+    assert (
+        backend.model.layers[0].qkv.packed.codes.nbytes * 8
+        == full.model.layers[0].qkv.weight.nbytes
+    )
     tree = random_tree(random, 16)
     logits = [each.model.logits(each.plain(0, 0, tree)).flatten() for each in (backend, full)]
     assert 0.85 < torch.cosine_similarity(*logits, dim=0) < 0.999
@@ -237,12 +238,17 @@ def test_a_real_gpu_passes_the_self_check_of_mps(name):
 @pytest.mark.parametrize("card", [8, 12, 16, 24])
 def test_codellama_stays_within_its_memory_plan(card):
     device, shape = torch.device("cuda"), named_shape("codellama-7b")[1]
-    plan, free = memory.plan_memory(shape, 2, (card - 1) * memory.GIB, "auto"), free_bytes(device)
-    planned = memory.weight_bytes(shape, 2, plan.four_bit) + memory.WORKSPACE_BYTES
+    products, free = Products(shape, device, dtype_for(device)), free_bytes(device)
+    plan = memory.plan_memory(
+        shape, 2, (card - 1) * memory.GIB, precisions({None: 1}, products, 2, "auto")
+    )
+    way = next(precisions({None: 1}, products, 2, "int4" if plan.four_bit else "none"))
+    planned = memory.weight_bytes(shape, 2, way.bytes_each) + memory.WORKSPACE_BYTES
     planned += plan.slots * plan.max_length * memory.token_bytes(shape, 2)
-    if free < planned or (plan.four_bit and not importlib.util.find_spec("bitsandbytes")):
-        pytest.skip("needs a larger card, or the int4 extra")
-    with closing(build_backend(shape, random_weights(device, dtype_for(device)), plan)) as backend:
+    if free < planned:
+        pytest.skip("needs a larger card")
+    read = random_weights(device, dtype_for(device))
+    with closing(build_backend(shape, read, plan, products=products)) as backend:
         prompt = random_tokens(np.random.default_rng(0), plan.max_length - 70)
         oracle = Oracle(prompt, lambda random: 0)
         generate(
@@ -266,3 +272,12 @@ def test_cuda_reports_one_sync_a_step(tiny_model, recwarn):
     finally:
         torch.cuda.set_sync_debug_mode("default")
     assert sum("called a synchronizing" in str(each.message) for each in recwarn) == 1
+
+
+@cuda
+@pytest.mark.parametrize("stored", ["Q4_0", "Q4_K", "Q5_K", "Q6_K", "Q8_0"])
+def test_every_product_is_right_on_this_card(stored):
+    device, form = torch.device("cuda"), form_of(stored, 256)
+    products = Products(named_shape("qwen2.5-coder-1.5b")[1], device, dtype_for(device))
+    assert products.best(form) is not UNPACKING
+    assert products.failures == {}

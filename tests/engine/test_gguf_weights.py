@@ -1,6 +1,5 @@
 """Models from GGUF files, on both backends."""
 
-import importlib.util
 from contextlib import closing
 
 import numpy as np
@@ -76,8 +75,6 @@ def test_a_file_may_give_each_tensor_its_own_type(tmp_path):
 @pytest.mark.parametrize(("quantize", "likeness"), [("none", 0.98), ("int4", 0.8)])
 @pytest.mark.parametrize("name", ["qwen2", "qwen3", "granite"])
 def test_a_quantized_file_runs_on_cuda(tmp_path, name, quantize, likeness):
-    if quantize == "int4" and not importlib.util.find_spec("bitsandbytes"):
-        pytest.skip("needs the int4 extra")
     architecture, config = FAMILIES[name]
     sizes = {"hidden_size": 128, "intermediate_size": 256, "head_dim": 32}
     folder = save_tiny_model(tmp_path / name, architecture, **config | sizes)

@@ -18,6 +18,7 @@ from rest_lsp.engine.sampling import GREEDY, Sampling
 from rest_lsp.engine.torch.backend import TorchBackend
 from rest_lsp.engine.torch.device import dtype_for
 from rest_lsp.engine.torch.llama import Llama
+from rest_lsp.engine.torch.load import precisions
 from rest_lsp.engine.torch.memory import (
     GIB,
     WORKSPACE_BYTES,
@@ -26,7 +27,9 @@ from rest_lsp.engine.torch.memory import (
     token_bytes,
     weight_bytes,
 )
+from rest_lsp.engine.torch.packed import INT4, form_of
 from rest_lsp.engine.torch.padded import PaddedStep
+from rest_lsp.engine.torch.products import Products
 from rest_lsp.engine.torch.selfcheck import device_fault
 from rest_lsp.errors import UserError
 from tests import gpu_check
@@ -43,6 +46,18 @@ def meta_backend(shape, plan):
         return torch.empty(size, dtype=torch.bfloat16, device="meta")
 
     return TorchBackend(Llama(shape, read, plan), plan)
+
+
+def plan_for(free, quantize="auto", forms=None):
+    products = Products(CODELLAMA, torch.device("cpu"), torch.bfloat16)
+    return plan_memory(CODELLAMA, 2, free, precisions(forms or {None: 1}, products, 2, quantize))
+
+
+def held_by(part):
+    if isinstance(part, torch.Tensor):
+        return part.nbytes
+    inner = part if isinstance(part, list) else getattr(part, "__dict__", {}).values()
+    return sum(map(held_by, inner))
 
 
 class Trace(TorchDispatchMode):
@@ -102,8 +117,8 @@ def test_tracing_would_notice_a_sync(backend, peek):
 @pytest.mark.parametrize(
     ("card", "expected"),
     [
-        (8, MemoryPlan(slots=1, max_length=3387, four_bit=True)),
-        (12, MemoryPlan(slots=2, max_length=4096, four_bit=True)),
+        (8, MemoryPlan(slots=1, max_length=4096, four_bit=True)),
+        (12, MemoryPlan(slots=3, max_length=4096, four_bit=True)),
         (16, MemoryPlan(slots=1, max_length=3735)),
         (24, MemoryPlan(slots=4, max_length=4096)),
         (80, MemoryPlan(slots=4, max_length=8425)),
@@ -111,33 +126,34 @@ def test_tracing_would_notice_a_sync(backend, peek):
 )
 def test_codellama_fits_each_card(card, expected):
     free = (card - 1) * GIB  # The CUDA context and a desktop take the rest.
-    plan = plan_memory(CODELLAMA, 2, free, "auto")
+    plan = plan_for(free)
     assert plan == expected
-    backend = meta_backend(CODELLAMA, replace(plan, four_bit=False))
+    backend = meta_backend(CODELLAMA, plan)
     caches = sum(cache.nbytes for cache in backend.caches)
-    assert weight_bytes(CODELLAMA, 2, plan.four_bit) + caches + 0.9 * WORKSPACE_BYTES < free
+    assert held_by(backend.model) + caches + 0.9 * WORKSPACE_BYTES < free
 
 
-def test_the_plan_counts_the_bytes_that_are_allocated():
-    backend = meta_backend(CODELLAMA, MemoryPlan(1, 2048))
-    model = backend.model
-    parts = [part for layer in model.layers for part in vars(layer).values() if part is not None]
-    weights = sum(getattr(it, "weight", it).nbytes for it in (*parts, model.head, model.embedding))
-    assert weight_bytes(CODELLAMA, 2, False) == pytest.approx(weights, rel=1e-4)
+@pytest.mark.parametrize(("bytes_each", "spare"), [(2, 0), (INT4.bytes_each, 256 * 2**20)])
+def test_the_plan_counts_the_bytes_that_are_allocated(bytes_each, spare):
+    backend = meta_backend(CODELLAMA, MemoryPlan(1, 2048, four_bit=bool(spare)))
+    planned = weight_bytes(CODELLAMA, 2, bytes_each) - spare
+    assert planned == pytest.approx(held_by(backend.model), rel=1e-3)
     assert token_bytes(CODELLAMA, 2) == backend.caches[0][..., 0, :].nbytes == 512 * 1024
 
 
-def test_the_plan_covers_what_four_bit_weights_took_on_a_real_card():
-    taken_on_an_h200 = 7362 * 2**20  # with one slot of 4,096 tokens
-    caches = 4096 * token_bytes(CODELLAMA, 2)
-    assert weight_bytes(CODELLAMA, 2, True) + caches + WORKSPACE_BYTES >= taken_on_an_h200
+@pytest.mark.parametrize(
+    ("stored", "card", "is_kept"), [("Q4_K", 8, True), ("Q8_0", 12, True), ("Q8_0", 8, False)]
+)
+def test_a_file_is_rounded_again_only_if_it_would_not_run(stored, card, is_kept):
+    plan = plan_for((card - 1) * GIB, forms={form_of(stored, 4096): 1})
+    assert (bool(plan.kept), plan.four_bit) == (is_kept, not is_kept)
 
 
 def test_a_model_that_does_not_fit_is_refused_with_the_way_out():
     with pytest.raises(UserError, match=r"needs 14.2 GiB.* 11.0 GiB free.*quantize to int4"):
-        plan_memory(CODELLAMA, 2, 11 * GIB, "none")
-    with pytest.raises(UserError, match=r"needs 6.3 GiB.*smaller model\.$"):
-        plan_memory(CODELLAMA, 2, 4 * GIB, "auto")
+        plan_for(11 * GIB, "none")
+    with pytest.raises(UserError, match=r"needs 5.8 GiB.*smaller model\.$"):
+        plan_for(4 * GIB)
 
 
 @pytest.mark.parametrize(("card", "dtype"), [((7, 5), torch.float16), ((8, 6), torch.bfloat16)])
@@ -177,7 +193,7 @@ def test_gpu_check_fails_without_a_gpu_and_still_reports(tmp_path, monkeypatch):
 
 BARE_HOST = """
 import runpy, sys
-absent = "typer rich numba platformdirs pygls lsprotocol watchdog pathspec hypothesis bitsandbytes"
+absent = "typer rich numba platformdirs pygls lsprotocol watchdog pathspec hypothesis"
 sys.modules.update(dict.fromkeys(absent.split()))
 import pytest
 chosen = "tokens_of_transformers or one_sync"

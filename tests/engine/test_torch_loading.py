@@ -1,7 +1,6 @@
 """Models and settings that the torch backends refuse, each with its reason."""
 
 import json
-import sys
 from contextlib import closing
 
 import pytest
@@ -12,7 +11,6 @@ from transformers import AutoConfig, AutoModelForCausalLM
 from rest_lsp.engine.engine import Engine
 from rest_lsp.engine.load import load_engine
 from rest_lsp.engine.shape import Shape
-from rest_lsp.engine.torch import linear
 from rest_lsp.engine.torch.generic import TransformersBackend
 from rest_lsp.engine.torch.load import build_backend, checkpoint_reader, load_backend
 from rest_lsp.engine.torch.memory import MemoryPlan
@@ -110,24 +108,6 @@ def test_settings_that_cannot_apply_are_refused(gpt2, settings, message):
 def test_16_bit_checkpoints_are_read_exactly(tmp_path, dtype):
     folder = save_tiny_model(tmp_path, dtype=dtype)
     assert torch.equal(load(folder).model.head.weight, reference_model(folder).lm_head.weight)
-
-
-def test_4_bits_without_the_extra_names_it(monkeypatch):
-    monkeypatch.setitem(sys.modules, "bitsandbytes", None)
-    with pytest.raises(UserError, match="'int4' extra"):
-        linear.bitsandbytes.__wrapped__()
-
-
-def test_bitsandbytes_is_imported_without_its_downloader(monkeypatch, tmp_path):
-    (tmp_path / "bitsandbytes.py").write_text(
-        "try:\n    import kernels\nexcept ImportError:\n    kernels = None\n"
-    )
-    monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.setitem(sys.modules, "kernels", json)
-    monkeypatch.setitem(sys.modules, "bitsandbytes", None)
-    del sys.modules["bitsandbytes"]
-    assert linear.bitsandbytes.__wrapped__().kernels is None
-    assert sys.modules["kernels"] is json
 
 
 @pytest.mark.skipif(torch.backends.mps.is_available(), reason="needs an MPS that does not work")

@@ -15,9 +15,13 @@ from rest_lsp.bench.support.shapes import named_shape
 from rest_lsp.engine.torch.attention import Rows, stock_attention
 from rest_lsp.engine.torch.llama import Llama
 from rest_lsp.engine.torch.memory import MemoryPlan
+from rest_lsp.engine.torch.packed import Packed, form_of
+from rest_lsp.engine.torch.products import TILES, random_packed
 from rest_lsp.engine.tree import Tree
+from tests.support.gguf_files import random_weight
 
 pytestmark = pytest.mark.skipif(not importlib.util.find_spec("triton"), reason="needs Triton")
+QUANTIZED = ("Q4_0", "Q4_1", "Q4_K", "Q5_0", "Q5_1", "Q5_K", "Q6_K", "Q8_0")
 
 
 def attention_inputs(heads, kv_heads, dim, dtype, start, real, count):
@@ -53,7 +57,23 @@ def compare_with_stock_attention():
         torch.testing.assert_close(cache, expected_cache, equal_nan=True, **tolerance)
 
 
-def test_interpreted_kernels_equal_stock_attention():
+def compare_with_the_plain_product():
+    from rest_lsp.engine.torch.packed_kernels import product
+
+    random = np.random.default_rng(0)
+    cases = [(it, 40, 768, 3, TILES[at % 4]) for at, it in enumerate(QUANTIZED)]
+    cases += [("Q4_0", 33, 96, 1, TILES[0]), ("Q4_1", 70, 320, 65, TILES[1])]
+    for stored, rows, columns, count, tiles in cases:
+        weight, x = random_weight(random, stored, rows, columns), torch.randn(count, columns)
+        packed, expected = Packed.of(weight, x.device), x @ torch.from_numpy(weight.float32()).T
+        tolerance = {"atol": 3e-3 * expected.std(), "rtol": 0}
+        torch.testing.assert_close(product(x, packed, tiles, 0), expected, **tolerance)
+        residual = torch.ones_like(expected)
+        product(x, packed, tiles, 8, residual)  # with its sum split
+        torch.testing.assert_close(residual - 1, expected, **tolerance)
+
+
+def test_interpreted_kernels_equal_the_plain_ones():
     # Triton reads the variable when it is imported, which torch may already have done here.
     root = Path(__file__).parents[2]
     env = {
@@ -65,17 +85,11 @@ def test_interpreted_kernels_equal_stock_attention():
     assert result.returncode == 0, result.stderr
 
 
-@pytest.mark.parametrize(
-    ("capability", "heads", "kv_heads", "count"), [(90, 32, 32, 16), (86, 12, 2, 65)]
-)
-def test_kernels_compile_within_the_shared_memory_of_a_card(
-    monkeypatch, tmp_path, capability, heads, kv_heads, count
-):
+def compiling(monkeypatch, tmp_path, capability):
+    """The list that launches now add their compiled kernels to."""
     import triton
     from triton.backends.compiler import GPUTarget
     from triton.runtime.jit import JITFunction, create_function_from_signature
-
-    from rest_lsp.engine.torch.kernels import split_attention
 
     target, compiled = GPUTarget("cuda", capability, 32), []
 
@@ -89,6 +103,42 @@ def test_kernels_compile_within_the_shared_memory_of_a_card(
 
     monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))
     monkeypatch.setattr(JITFunction, "run", compile_instead)
+    return compiled
+
+
+@pytest.mark.parametrize(
+    ("capability", "stored", "tiles", "count"),
+    [
+        (90, "Q4_0", 0, 16),
+        (89, "Q4_K", 1, 1),
+        (86, "Q6_K", 2, 16),
+        (86, "Q8_0", 3, 64),
+        (86, "Q4_0", 0, 256),
+    ],
+)
+def test_products_compile_for_the_matrix_units(
+    monkeypatch, tmp_path, capability, stored, tiles, count
+):
+    from rest_lsp.engine.torch.packed_kernels import product
+
+    compiled = compiling(monkeypatch, tmp_path, capability)
+    packed = random_packed(form_of(stored, 4096), 4096, 4096, torch.device("cpu"))
+    x = torch.empty(count, 4096, dtype=torch.bfloat16)
+    product(x, packed, TILES[tiles], 132, residual=x)
+    assert [bool(kernel.asm["cubin"]) for kernel in compiled] == [True, True]
+    assert "mma" in compiled[0].asm["ptx"]
+    assert compiled[0].metadata.shared <= 99 * 1024
+
+
+@pytest.mark.parametrize(
+    ("capability", "heads", "kv_heads", "count"), [(90, 32, 32, 16), (86, 12, 2, 65)]
+)
+def test_attention_compiles_within_the_shared_memory_of_a_card(
+    monkeypatch, tmp_path, capability, heads, kv_heads, count
+):
+    from rest_lsp.engine.torch.kernels import split_attention
+
+    compiled = compiling(monkeypatch, tmp_path, capability)
     model, cache, rows, qkv = attention_inputs(heads, kv_heads, 128, torch.bfloat16, 5, 1, count)
     split_attention(model, cache, rows, 132)(0, qkv)
     assert len(compiled) == 3
@@ -99,3 +149,4 @@ def test_kernels_compile_within_the_shared_memory_of_a_card(
 
 if __name__ == "__main__":
     compare_with_stock_attention()
+    compare_with_the_plain_product()

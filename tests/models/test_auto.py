@@ -29,7 +29,7 @@ case "$2" in *memory*) echo {mib};; *compute_cap) echo {capability};; *) echo {d
 
 @pytest.fixture
 def card(tmp_path, monkeypatch):
-    def plug_in(gb, *, used_gib=2, int4=True, capability="8.6", driver="580.65"):
+    def plug_in(gb, *, used_gib=2, capability="8.6", driver="580.65"):
         mib, too_old = gb * 1024 - 8, float(capability) < 7.5 or driver < "580"
         kernel = "raise RuntimeError('CUDA error: no kernel image')" if too_old else "return 8"
         free = (mib - used_gib * 1024) * 2**20
@@ -38,8 +38,6 @@ def card(tmp_path, monkeypatch):
             DRIVER.format(mib=mib, capability=capability, driver=driver)
         )
         (tmp_path / "nvidia-smi").chmod(0o755)
-        if not int4:
-            monkeypatch.setitem(sys.modules, "bitsandbytes", None)
         hardware.free_gpu_memory_gib.cache_clear()
 
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
@@ -61,30 +59,21 @@ def processor(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("gb", "int4", "expected"),
-    [
-        (4, False, "0.5B"),
-        (8, False, "1.5B"),
-        (8, True, "1.5B"),
-        (12, False, "1.5B"),
-        (12, True, "7b"),
-        (16, False, "1.5B"),
-        (16, True, "7b"),
-        (24, False, "7b"),
-        (24, True, "7b"),
-    ],
+    ("gb", "used_gib", "expected"),
+    [(3, 1, "0.5B"), (6, 1, "1.5B"), (8, 3, "1.5B"), (8, 2, "7b"), (12, 2, "7b"), (24, 2, "7b")],
 )
-def test_a_card_with_2_gb_in_use(card, gb, int4, expected):
-    card(gb, int4=int4)
+def test_a_card_that_is_partly_in_use(card, gb, used_gib, expected):
+    card(gb, used_gib=used_gib)
     names, remarks = auto.candidates(Settings())
     assert expected in names[0]
     assert (f"Using {names[0]}" in " ".join(remarks)) == (expected != "7b")
-    assert ("'int4' extra" in " ".join(remarks)) == (expected == "1.5B" and gb > 8)
 
 
-def test_an_8_gb_card_with_1_gb_in_use_holds_the_largest_model(card):
-    card(8, used_gib=1)
-    assert auto.candidates(Settings()) == (auto.BY_SIZE, ())
+@pytest.mark.parametrize(("capability", "expected"), [("7.5", "1.5B"), ("8.6", "7b")])
+def test_without_triton_4_bits_are_chosen_from_ampere_on(card, monkeypatch, capability, expected):
+    monkeypatch.setitem(sys.modules, "triton", None)
+    card(8, capability=capability)
+    assert expected in auto.candidates(Settings())[0][0]
 
 
 def test_the_choice_stays_when_the_card_fills(card):
@@ -121,17 +110,19 @@ def test_a_card_too_old_for_the_build_gets_a_cpu_model_and_the_cure(card, proces
 
 def test_the_needs_in_the_table_are_what_the_memory_plan_asks_for():
     from rest_lsp.engine.shape import Shape
-    from rest_lsp.engine.torch.memory import GIB, plan_memory
+    from rest_lsp.engine.torch.memory import GIB, Precision, plan_memory
+    from rest_lsp.engine.torch.packed import INT4
     from rest_lsp.errors import UserError
 
     config = {"model_type": "llama", "hidden_size": 4096, "intermediate_size": 11008}
     config |= {"num_hidden_layers": 32, "num_attention_heads": 32, "vocab_size": 32016}
     shape = Shape.of({**config, "max_position_embeddings": 16384, "rms_norm_eps": 1e-5})
     needs = auto.MODELS["codellama/CodeLlama-7b-hf"]
-    for quantize, gib in (("none", needs.gpu_gib), ("int4", needs.gpu_gib_int4)):
-        assert plan_memory(shape, 2, int(gib * GIB), quantize).max_length >= 2048
+    for bytes_each, gib in ((2, needs.gpu_gib), (INT4.bytes_each, needs.gpu_gib_int4)):
+        ways = [Precision(bytes_each)]
+        assert plan_memory(shape, 2, int(gib * GIB), ways).max_length >= 2048
         with pytest.raises(UserError):
-            plan_memory(shape, 2, int((gib - 0.2) * GIB), quantize)
+            plan_memory(shape, 2, int((gib - 0.2) * GIB), ways)
 
 
 @pytest.mark.parametrize(

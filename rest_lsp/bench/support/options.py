@@ -90,6 +90,6 @@ def benchmark(*settings: str) -> Callable[[Callable[..., Report]], Command]:
         own = [p for p in inspect.signature(measure).parameters.values() if p.name != "progress"]
         flag = inspect.Parameter("json_file", own[-1].kind, default=None, annotation=JsonFile)
         run.__signature__ = inspect.Signature([*own, flag])  # type: ignore[attr-defined]
-        return with_settings(*settings)(run)
+        return with_settings(*settings)(run) if any(p.name == "settings" for p in own) else run
 
     return decorate

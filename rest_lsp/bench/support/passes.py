@@ -22,7 +22,8 @@ from rest_lsp.engine.torch import memory
 from rest_lsp.engine.torch.device import dtype_for, free_bytes, open_device, release, wait
 from rest_lsp.engine.torch.generic import TransformersBackend
 from rest_lsp.engine.torch.llama import ReadWeight
-from rest_lsp.engine.torch.load import build_backend
+from rest_lsp.engine.torch.load import build_backend, precisions
+from rest_lsp.engine.torch.products import Products
 from rest_lsp.engine.tree import Tree
 from rest_lsp.errors import UserError
 
@@ -106,15 +107,17 @@ def run(
     device = open_device(device_name)
     timings = Timings(name, context, repeats, device)
     shape, dtype = timings.shape, torch.bfloat16 if device.type == "cpu" else dtype_for(device)
-    memory.plan_memory(shape, 2, free_bytes(device), "int4" if int4 else "none")  # or refuses
-    plan, began = memory.MemoryPlan(1, context + max(READS), int4), time.perf_counter()
-    with closing(build_backend(shape, random_weights(device, dtype), plan)) as backend:
-        needed = pass_bytes(shape, context, memory.FOUR_BIT_BYTES if int4 else 2, 2)
+    products, began = Products(shape, device, dtype), time.perf_counter()
+    (precision, *_) = precisions({None: 1}, products, 2, "int4" if int4 else "none")
+    memory.plan_memory(shape, 2, free_bytes(device), [precision])  # or refuses
+    plan, read = memory.MemoryPlan(1, context + max(READS), int4), random_weights(device, dtype)
+    with closing(build_backend(shape, read, plan, products=products)) as backend:
+        needed = pass_bytes(shape, context, precision.bytes_each, 2)
         timings.add_ours(backend, needed, time.perf_counter() - began)
         if backend.padded:
             backend.padded = None
             timings.add("plain step ms", backend)
-    room = free_bytes(device) - memory.weight_bytes(shape, 2, False)
+    room = free_bytes(device) - memory.weight_bytes(shape, 2, 2)
     if not int4 and memory.plan_caches(room, memory.token_bytes(shape, 2), context + max(READS)):
         peer = TransformersBackend(_eager_model(timings.config, device, dtype))
         timings.add("transformers ms", peer)

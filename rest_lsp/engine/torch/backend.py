@@ -35,7 +35,10 @@ class TorchBackend:
         shape = model.shape
         self.model = model
         self.slots, self.max_length = plan.slots, plan.max_length
-        self.description = describe(model.device, "int4" if plan.four_bit else model.dtype)
+        self.description = describe(
+            model.device,
+            next((f"int{it.bits}" for it, _ in model.forms.most_common(1)), model.dtype),
+        )
         self.notice: str | None = None
         self.prefill_chunk = ROW_BUCKETS[-1] if model.device.type == "cuda" else 128
         self.timed_rows: Sequence[int] = TREE_BUCKETS
@@ -62,7 +65,8 @@ class TorchBackend:
             break
         if failures:
             used = variant.name if self.padded else "the plain step"
-            self.notice = f"{' '.join(failures)} Using {used}, which is slower."
+            told = filter(None, [self.notice, *failures, f"Using {used}, which is slower."])
+            self.notice = " ".join(told)
 
     @running()
     def read(self, slot: int, start: int, tokens: Sequence[int]) -> None:

@@ -3,8 +3,9 @@
 import gc
 import re
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 import torch
@@ -17,6 +18,8 @@ from rest_lsp.errors import UserError
 _OUT_OF_MEMORY = re.compile("out of memory|can't allocate memory|not enough memory|ALLOC_FAILED")
 # cuDNN's attention, the default on an H100, plans anew for every context length.
 _ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+
+Work = Callable[[], object]
 
 
 def open_device(name: str) -> torch.device:
@@ -102,6 +105,30 @@ def freeing_on_failure(device: torch.device) -> Iterator[None]:
         gc.collect()
         release(device)
         raise
+
+
+class GraphRecorder:
+    """Its graphs never run at the same time, so they share their scratch memory."""
+
+    def __init__(self) -> None:
+        self._pool = torch.cuda.graph_pool_handle()
+        self._stream = _recording_stream(torch.cuda.current_device())
+
+    def __call__(self, work: Work) -> Work:
+        graph = torch.cuda.CUDAGraph()
+        self._stream.wait_stream(torch.cuda.current_stream())
+        # This also restores the current stream, which torch.cuda.graph does not when it fails.
+        with torch.cuda.stream(self._stream):
+            work()  # Compiling kernels and setting up cuBLAS cannot be recorded.
+            with torch.cuda.graph(graph, self._pool, self._stream, "thread_local"):
+                work()
+        return graph.replay
+
+
+@cache
+def _recording_stream(device: int) -> torch.cuda.Stream:
+    """One for all loads, because cuBLAS keeps scratch memory for every stream it has seen."""
+    return torch.cuda.Stream(device)
 
 
 def first_line(error: Exception) -> str:

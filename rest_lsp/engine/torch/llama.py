@@ -1,7 +1,10 @@
 """The weights and the forward pass of a Llama-shaped model."""
 
+import math
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -10,12 +13,17 @@ from torch import Tensor
 from torch.nn import functional
 
 from rest_lsp.engine.shape import Parts, Shape
-from rest_lsp.engine.torch.linear import FourBitLinear, Linear
+from rest_lsp.engine.torch.linear import Dense, Joined, Linear
 from rest_lsp.engine.torch.memory import MemoryPlan
+from rest_lsp.engine.torch.packed import Form, Packed, form_of
+from rest_lsp.engine.torch.products import UNPACKING, Product
 from rest_lsp.progress import Progress, silent
 
-ReadWeight = Callable[[str, tuple[int, ...]], Tensor]
-"""Given a tensor's name and shape in a transformers checkpoint, that tensor on the device."""
+ReadWeight = Callable[[str, tuple[int, ...]], Tensor | Packed]
+"""Given a tensor's name and shape in a transformers checkpoint, that tensor on the device.
+
+Only the layers' matrices may be packed.
+"""
 
 Attend = Callable[[int, Tensor], Tensor]
 """Given a layer's number and its fused, unrotated QKV, caches K and V and returns attention."""
@@ -34,20 +42,30 @@ class Layer:
 
 class Llama:
     def __init__(
-        self, shape: Shape, read: ReadWeight, plan: MemoryPlan, progress: Progress = silent
+        self,
+        shape: Shape,
+        read: ReadWeight,
+        plan: MemoryPlan,
+        progress: Progress = silent,
+        product: Callable[[Form], Product] = lambda form: UNPACKING,
     ) -> None:
         """Reads one layer at a time, so neither the host nor the device holds a second copy."""
         self.shape = shape
-        outer = _stacked(shape.outer_weights(), read)
+        loader = _Loader(read, plan.four_bit, product)
+        self.forms = loader.forms
+        outer = {name: loader.floats(parts) for name, parts in shape.outer_weights().items()}
         self.embedding, self.norm = outer["embedding"], outer["final_norm"] * shape.logit_scale
-        self.head = Linear(outer.get("head", self.embedding))
+        self.head = Dense(outer.get("head", self.embedding))
         self.device, self.dtype = self.embedding.device, self.embedding.dtype
         self.layers = []
-        linear = FourBitLinear if plan.four_bit else Linear
         for index in range(shape.layers):
-            weights = _stacked(shape.layer_weights(index), read)
-            qkv = linear(weights.pop("qkv"), weights.pop("qkv_bias", None))
-            rest: dict[str, Any] = {n: linear(w) if w.ndim == 2 else w for n, w in weights.items()}
+            weights = shape.layer_weights(index)
+            bias = loader.floats(weights.pop("qkv_bias")) if "qkv_bias" in weights else None
+            qkv = loader.linear(weights.pop("qkv"), bias)
+            rest: dict[str, Any] = {
+                name: loader.floats(parts) if name.endswith("norm") else loader.linear(parts)
+                for name, parts in weights.items()
+            }
             if "qk_norm" in rest:
                 queries, keys = rest["qk_norm"].chunk(2)
                 rest["qk_norm"] = torch.stack([queries] * shape.heads + [keys] * shape.kv_heads)
@@ -87,9 +105,33 @@ class Llama:
         return functional.rms_norm(x, weight.shape, weight, self.shape.norm_eps)
 
 
-def _stacked(weights: dict[str, Parts], read: ReadWeight) -> dict[str, Tensor]:
-    def stack(parts: Parts) -> Tensor:
-        tensors = [read(name, size) for name, size in parts.items()]
-        return torch.cat(tensors) if len(tensors) > 1 else tensors[0]
+class _Loader:
+    def __init__(self, read: ReadWeight, four_bit: bool, product: Callable[[Form], Product]) -> None:
+        self._read, self._four_bit, self._product = read, four_bit, product
+        self.forms: Counter[Form] = Counter()  # the weights that are packed
 
-    return {name: stack(parts) for name, parts in weights.items()}
+    def floats(self, parts: Parts) -> Tensor:
+        return _stacked([self._read(name, size) for name, size in parts.items()])
+
+    def linear(self, parts: Parts, bias: Tensor | None = None) -> Linear:
+        matrices = (self._matrix(name, size) for name, size in parts.items())
+        linears: list[Linear] = []
+        for form, group in groupby(matrices, lambda it: getattr(it, "form", None)):
+            alike = [*group]
+            if form:
+                packed = Packed.stacked([it for it in alike if isinstance(it, Packed)])
+                self.forms[form] += math.prod(packed.shape)
+            linears.append(self._product(form).make(packed) if form else Dense(_stacked(alike)))
+        only, *more = linears
+        if isinstance(only, Dense) and not more:
+            return Dense(only.weight, bias)
+        return Joined(linears, bias) if more or bias is not None else only
+
+    def _matrix(self, name: str, size: tuple[int, ...]) -> Tensor | Packed:
+        matrix = self._read(name, size)
+        rounds = self._four_bit and form_of("Q4_0", size[1])
+        return Packed.rounded(matrix) if rounds and isinstance(matrix, Tensor) else matrix
+
+
+def _stacked(parts: list[Any]) -> Tensor:
+    return torch.cat(parts) if len(parts) > 1 else parts[0]

@@ -1,17 +1,18 @@
 """Fits the weights and the KV caches into a device's free memory."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from rest_lsp.engine.shape import Shape
+from rest_lsp.engine.torch.packed import Form
 from rest_lsp.errors import UserError
 
 GIB = 2**30
 # Activations of a prompt chunk, logits, graphs and cuBLAS's scratch space.
 WORKSPACE_BYTES = 640 * 2**20
-FOUR_BIT_BYTES = 0.5 + 4 / 64  # a float32 scale for every 64 weights
-# Loading and multiplying 4-bit weights takes whole matrices in 16 bits, and torch's allocator keeps
-# their blocks, for graphs and for plain passes apart. An H200 held just over four of the largest.
-_UNPACKED_MATRICES = 5
+# Packing takes a matrix at a time in 16 bits, and torch's allocator may keep such blocks.
+_PACKING_BYTES = 256 * 2**20
 
 _LEAST_LENGTH = 2048  # the default prompt and answer
 _AMPLE_LENGTH = 4096
@@ -23,8 +24,17 @@ _MOST_SLOTS = 4
 class MemoryPlan:
     slots: int
     max_length: int
-    four_bit: bool = False
+    four_bit: bool = False  # Matrices that come as floats are rounded.
+    kept: frozenset[Form] = frozenset()  # A file's other forms come as floats.
     grows: bool = False  # Caches take memory as they fill. Recorded graphs cannot allow that.
+
+
+class Precision(NamedTuple):
+    """One way to hold the layers."""
+
+    bytes_each: float  # of a weight, on average
+    four_bit: bool = False
+    kept: frozenset[Form] = frozenset()
 
 
 class TooLargeError(UserError):
@@ -36,11 +46,9 @@ def layer_weights(shape: Shape) -> int:
     return shape.layers * shape.hidden * (attention + 3 * shape.intermediate)
 
 
-def weight_bytes(shape: Shape, item_bytes: int, four_bit: bool) -> int:
-    """With the room to unpack them. The embedding and the output head are never quantized."""
-    layers = layer_weights(shape) * (FOUR_BIT_BYTES if four_bit else item_bytes)
-    if four_bit:
-        layers += _UNPACKED_MATRICES * 2 * shape.intermediate * shape.hidden * item_bytes
+def weight_bytes(shape: Shape, item_bytes: int, bytes_each: float) -> int:
+    """The embedding and the output head are never quantized."""
+    layers = layer_weights(shape) * bytes_each + _PACKING_BYTES * (bytes_each < item_bytes)
     ends = shape.vocab * shape.hidden * (1 if shape.tied_head else 2)
     return int(layers) + ends * item_bytes
 
@@ -49,13 +57,15 @@ def token_bytes(shape: Shape, item_bytes: int) -> int:
     return 2 * shape.layers * shape.kv_heads * shape.head_dim * item_bytes
 
 
-def plan_memory(shape: Shape, item_bytes: int, free: int, quantize: str) -> MemoryPlan:
-    """Under `auto`, quantizes only when full weights leave no room for a useful context."""
+def plan_memory(
+    shape: Shape, item_bytes: int, free: int, precisions: Iterable[Precision]
+) -> MemoryPlan:
+    """With the first precision that leaves room for a useful context."""
     per_token = token_bytes(shape, item_bytes)
-    for four_bit in {"none": [False], "int4": [True], "auto": [False, True]}[quantize]:
-        weights = weight_bytes(shape, item_bytes, four_bit)
+    for bytes_each, four_bit, kept in precisions:
+        weights = weight_bytes(shape, item_bytes, bytes_each)
         if caches := plan_caches(free - weights, per_token, shape.max_positions):
-            return MemoryPlan(caches.slots, caches.max_length, four_bit)
+            return replace(caches, four_bit=four_bit, kept=kept)
     needed = weights + WORKSPACE_BYTES + per_token * min(_LEAST_LENGTH, shape.max_positions)
     raise TooLargeError(
         f"The model needs {needed / GIB:.1f} GiB, and the device has {free / GIB:.1f} GiB free. "

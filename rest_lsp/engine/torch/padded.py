@@ -6,21 +6,20 @@ Launched from Python, a 7B's few hundred kernels take longer to start than to ru
 import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 
 import torch
 from torch import Tensor
 
 from rest_lsp.engine.backend import MAX_ROWS
 from rest_lsp.engine.torch.attention import Attention, Rows, stock_attention
+from rest_lsp.engine.torch.device import GraphRecorder, Work
 from rest_lsp.engine.torch.llama import Attend, Llama
 from rest_lsp.engine.tree import Tree
 
 TREE_BUCKETS = (1, 4, 8, 16, 32, 64, MAX_ROWS)
 ROW_BUCKETS = (*TREE_BUCKETS, 128, 192, 256)  # the larger ones only read prompts
 MOST_PADDING = 64  # a cache needs this many entries beyond its longest sequence
-
-Work = Callable[[], object]
 
 
 @dataclass(frozen=True)
@@ -51,30 +50,6 @@ def _triton_attention(model: Llama, cache: Tensor, rows: Rows, span: int) -> Att
 
     processors = torch.cuda.get_device_properties(cache.device).multi_processor_count
     return split_attention(model, cache, rows, processors)
-
-
-class GraphRecorder:
-    """Its graphs never run at the same time, so they share their scratch memory."""
-
-    def __init__(self) -> None:
-        self._pool = torch.cuda.graph_pool_handle()
-        self._stream = _recording_stream(torch.cuda.current_device())
-
-    def __call__(self, work: Work) -> Work:
-        graph = torch.cuda.CUDAGraph()
-        self._stream.wait_stream(torch.cuda.current_stream())
-        # This also restores the current stream, which torch.cuda.graph does not when it fails.
-        with torch.cuda.stream(self._stream):
-            work()  # Compiling kernels and setting up cuBLAS cannot be recorded.
-            with torch.cuda.graph(graph, self._pool, self._stream, "thread_local"):
-                work()
-        return graph.replay
-
-
-@cache
-def _recording_stream(device: int) -> torch.cuda.Stream:
-    """One for all loads, because cuBLAS keeps scratch memory for every stream it has seen."""
-    return torch.cuda.Stream(device)
 
 
 class PaddedStep:
