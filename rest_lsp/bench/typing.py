@@ -1,11 +1,14 @@
 """From key to suggestion: functions retyped through a real `rest-lsp serve`."""
 
+import secrets
 import tempfile
 import time
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from typing import Annotated
 
@@ -13,6 +16,7 @@ import numpy as np
 from typer import Option
 
 from rest_lsp.bench.support.editor import Editor
+from rest_lsp.bench.support.http_service import http_service
 from rest_lsp.bench.support.llama_server import NGRAM_DRAFTS, LlamaServer
 from rest_lsp.bench.support.options import Repository, ShapeFlag, TokenizerName, benchmark
 from rest_lsp.bench.support.random_models import random_model, save_random_gguf
@@ -79,6 +83,10 @@ def typing(
         Path | None, Option(help="Send the same keys to this llama-server executable.")
     ] = None,
     gguf: Annotated[Path | None, Option(help="The same weights, for llama-server.")] = None,
+    http: Annotated[
+        list[int] | None,
+        Option(min=1, max=64, help="Send the same keys to /infill, from so many users at once."),
+    ] = None,
     shape: ShapeFlag = None,
     tokenizer: TokenizerName = None,
 ) -> Report:
@@ -112,6 +120,10 @@ def typing(
             editor.wait_until_ready()
             for name, server in peers.items():
                 runs[name].append(replay(server, model, settings, plans[number], exercise, ours))
+        for users in http or ():
+            typed = [*zip(chosen, runs["rest-lsp"], strict=True)]
+            over_http = retype_over_http(editor, settings, copy, typed, users, interval_ms / 1000)
+            runs[f"rest-lsp http, {users} at once"] = over_http
         backend = editor.wait_until_ready()["message"]
     name, end = (
         (f"{shape} on random weights", "the first token") if shape else (model.name, "suggestion")
@@ -213,6 +225,40 @@ def replay(
 
     cold, presses = ask("", ""), [ask(it.typed, it.shown) for it in ours.presses]
     return Retyping(cold.milliseconds, cold.tokens_read, presses)
+
+
+def retype_over_http(
+    editor: Editor,
+    settings: Settings,
+    copy: Path,
+    typed: Sequence[tuple[Exercise, Retyping]],
+    users: int,
+    interval: float,
+) -> list[Retyping]:
+    """On the editor's daemon. Each function is typed under a new key, which has seen nothing."""
+    if users > len(typed):
+        raise UserError(f"Each of {users} users needs a function. Raise --functions.")
+    keys = [secrets.token_hex() for _ in typed]
+    tables = (f'[keys.{key}]\nkey = "{key}"\nworkspaces = ["{copy.name}"]\n' for key in keys)
+    (file := copy.with_name("keys.toml")).write_text("".join(tables), encoding="utf-8")
+    flags: list[object] = ["--keys", file, "--workspace", copy]
+    flags += [f"--{it.replace('_', '-')}={getattr(settings, it)}" for it in ENGINE_SETTINGS]
+
+    def retyped(key: str, exercise: Exercise, ours: Retyping) -> Retyping:
+        presses = []
+        for earlier, text in pairwise(["", "", *(it.typed for it in ours.presses)]):
+            began = time.perf_counter()
+            reply = service.infill(
+                exercise.before + text, exercise.after, key, n_predict=settings.max_tokens
+            )
+            elapsed, read = time.perf_counter() - began, reply["timings"]["prompt_n"]
+            presses.append(Press(text, reply["content"], False, elapsed * 1000, 1, read))
+            pause = interval * (1 if len(text) - len(earlier) == 1 else _PAUSE)
+            time.sleep(max(0, pause - elapsed * bool(text)))
+        return Retyping(presses[0].milliseconds, presses[0].tokens_read, presses[1:])
+
+    with http_service(flags, editor.env) as service, ThreadPoolExecutor(users) as pool:
+        return list(pool.map(retyped, keys, *zip(*typed, strict=True)))
 
 
 def first_plans(

@@ -159,7 +159,7 @@ class Completer:
             result,
             new_proposer=partial(self._drafter, document, request, guide),
             tree_size=settings.tree_size,
-            max_tokens=document.budget.output,
+            max_tokens=min(document.budget.output, request.most_tokens or document.budget.output),
             deadline=started + (settings.time_budget_ms or inf) / 1000,
             guide=guide,
         )

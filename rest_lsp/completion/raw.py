@@ -1,6 +1,7 @@
 """Plain continuation of a text: no healing, context or stop rules."""
 
-from collections.abc import Generator
+import codecs
+from collections.abc import Callable, Generator
 
 from rest_lsp.completion.request import Result, Suggestion
 from rest_lsp.corpus.library import Corpora
@@ -25,6 +26,7 @@ def continue_text(
     chat: bool = False,
     corpora: Corpora | None = None,
     learned: LearnedSource | None = None,
+    on_text: Callable[[str, Result], None] = lambda text, so_far: None,
 ) -> Generator[None, None, Result]:
     """Yields between model passes. The output is the result's one suggestion."""
     prompt = _prompt(model, text, chat, engine.max_length)
@@ -35,6 +37,7 @@ def continue_text(
             DraftMemory(model.tokenizer.size), sources, corpus=corpus, learned=learned
         )
     result = Result(prompt_token_ids=prompt)
+    decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
     for step in engine.generate(
         prompt,
         max_tokens=min(settings.max_tokens, engine.max_length - len(prompt)),
@@ -45,6 +48,9 @@ def continue_text(
     ):
         result.count_pass(len(step.tokens), step.read, step.milliseconds)
         result.token_ids += step.tokens
+        if step.tokens:
+            written = [token for token in step.tokens if token not in model.stop_ids]
+            on_text(decoder.decode(model.tokenizer.to_bytes(written)), result)
         yield
     output = [token for token in result.token_ids if token not in model.stop_ids]
     result.suggestions = [Suggestion(model.tokenizer.decode(output), len(text), len(text))]

@@ -24,6 +24,7 @@ class Request:
     open_buffers: tuple[Masked, ...] = ()
     edited: tuple[Edited, ...] = ()  # the latest first
     hurried: bool = False  # someone is typing, and would rather have a quick answer than the best
+    most_tokens: int = 0  # if fewer than the settings allow
     window: int = 0  # two on one file have a prompt each
 
     def after(self, edit: TextEdit) -> "Request":
@@ -71,6 +72,11 @@ class Result:
     decode_ms: float = 0.0
     cached: bool = False  # served with no model pass
     reason: str = ""  # why the document gets no suggestions at all
+    token_counts: tuple[int, int] = (0, 0)  # of the two lists, once those are left out
+
+    def without_ids(self) -> "Result":
+        counts = len(self.prompt_token_ids), len(self.token_ids)
+        return replace(self, prompt_token_ids=[], token_ids=[], token_counts=counts)
 
     def count_pass(self, emitted: int, read: int, milliseconds: float) -> None:
         self.steps += bool(emitted)

@@ -67,6 +67,7 @@ class Configure:
     folders: tuple[Path, ...]
     is_editor: bool  # rather than a command, which asks once
     hints: Hints = field(default_factory=Hints)
+    guest: str = ""  # a user whose drafts and cached prompts are kept apart from all others
 
 
 @dataclass(frozen=True)
@@ -92,6 +93,7 @@ class Complete(Question[Result]):
     lane: str = "inline"  # it replaces the window's earlier request in the same lane
     invoked: bool = False
     selected: Selected | None = None
+    most_tokens: int = 0  # if fewer than the settings allow
 
 
 class Explain(Question[str]):
@@ -132,6 +134,8 @@ class Generate(Question[Result]):
     top_p: float
     seed: int | None
     chat: bool
+    most_tokens: int = 0  # in place of the setting
+    streams: bool = False
 
 
 @dataclass(frozen=True)
@@ -170,6 +174,15 @@ class Reply:
 
 
 @dataclass(frozen=True)
+class Piece:
+    """More of a streamed answer, ahead of its reply."""
+
+    id: int
+    text: str
+    so_far: Result
+
+
+@dataclass(frozen=True)
 class Status:
     state: State
     message: str
@@ -199,7 +212,7 @@ Command = (
     | Warm | Cancel | Accepted | NextEdit | EndEdits | Explain | Reindex | Release
 )  # fmt: skip
 Event = Status | Notice | TaskProgress | TaskEnd
-Message = Command | Reply | Event
+Message = Command | Reply | Piece | Event
 
 _BY_OP = {kind.__name__.lower(): kind for kind in get_args(Message)}
 

@@ -31,7 +31,9 @@ class Runtime:
             publish(Notice(str(error)))
         if self.engine.notice:
             publish(Notice(self.engine.notice))
-        self._completers: WeakKeyDictionary[Project, dict[str, Completer]] = WeakKeyDictionary()
+        self._completers: WeakKeyDictionary[Project, dict[tuple[str, str], Completer]] = (
+            WeakKeyDictionary()
+        )
         self._exclusions: WeakKeyDictionary[Project, int] = WeakKeyDictionary()
 
     @property
@@ -39,14 +41,14 @@ class Runtime:
         state = self.engine.notice or next(iter(self.corpora.problems), self.engine.description)
         return f"{state.rstrip('.')}. {self._model_notice}" if self._model_notice else state
 
-    def completer(self, project: Project, model: Model) -> Completer:
-        """Windows that share a project may differ in their prompt layout."""
+    def completer(self, project: Project, model: Model, guest: str) -> Completer:
+        """Windows that share a project may differ in their prompt layout. Guests share nothing."""
         if self._exclusions.get(project) != (exclusions := project.exclusions):
             # Plans, cached suggestions and the drafts' history may all quote the excluded file.
             self._exclusions[project], self._completers[project] = exclusions, {}
-        by_layout = self._completers[project]
-        if model.layout.name not in by_layout:
-            by_layout[model.layout.name] = Completer(
+        known, key = self._completers[project], (model.layout.name, guest)
+        if key not in known:
+            known[key] = Completer(
                 model,
                 self.engine,
                 index=project.index,
@@ -54,7 +56,7 @@ class Runtime:
                 corpora=self.corpora,
                 learned=self.learned,
             )
-        return by_layout[model.layout.name]
+        return known[key]
 
     def forget(self, project: Project, uri: str, window: int) -> None:
         for completer in self._completers.get(project, {}).values():

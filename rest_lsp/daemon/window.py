@@ -1,5 +1,6 @@
 """One client of the service: turns its messages into jobs for the model thread."""
 
+import contextlib
 import threading
 import time
 from collections.abc import Callable
@@ -43,7 +44,7 @@ class Window:
         self.channel = channel
         self.settings = Settings()
         self.is_editor = False
-        self._hints = Hints()
+        self._hints, self._guest = Hints(), ""
         self._scheduler = scheduler
         self._host = host
         self._counts = counts
@@ -61,12 +62,12 @@ class Window:
         if isinstance(outcome, Exception):
             return self.channel.send(messages.Reply(question, error=explain(outcome)))
         if self.is_editor and isinstance(outcome, Result):
-            outcome = replace(outcome, prompt_token_ids=[], token_ids=[])
+            outcome = outcome.without_ids()
         self.channel.send(messages.Reply(question, outcome))
 
     def configure(self, message: messages.Configure, folders: dict[Path, Project]) -> None:
         self.settings, self.is_editor = message.settings, message.is_editor
-        self._hints = message.hints
+        self._hints, self._guest = message.hints, message.guest
         self._buffers.move_to(folders)
         self._scheduler.cancel((self, "idle"))
         self._load()
@@ -94,11 +95,15 @@ class Window:
         project, request = target
         hurried = self.is_editor and not message.invoked
         request = replace(
-            request, invoked=message.invoked, selected=message.selected, hurried=hurried
+            request,
+            invoked=message.invoked,
+            selected=message.selected,
+            hurried=hurried,
+            most_tokens=message.most_tokens,
         )
 
         def complete(runtime: "Runtime", model: "Model") -> Steps:
-            return runtime.completer(project, model).complete(request, self.settings)
+            return runtime.completer(project, model, self._guest).complete(request, self.settings)
 
         def finish(outcome: Result | Exception | None) -> None:
             if isinstance(outcome, Result):
@@ -157,7 +162,7 @@ class Window:
             if not (self._answered and (runtime := self._host.runtime)):
                 return NOTHING_ASKED
             project, request, result, milliseconds = self._answered
-            completer = runtime.completer(project, self._host.open(self.settings))
+            completer = runtime.completer(project, self._host.open(self.settings), self._guest)
             return completer.explain(request, result, milliseconds)
 
         self._scheduler.submit(tell, Job(Priority.COMMAND, tell, partial(self.reply, question)))
@@ -171,12 +176,17 @@ class Window:
                 model,
                 runtime.engine,
                 message.text,
-                self.settings,
+                replace(self.settings, max_tokens=message.most_tokens or self.settings.max_tokens),
                 sampling=Sampling(message.temperature, message.top_p, message.seed),
                 chat=message.chat,
                 corpora=runtime.corpora,
                 learned=runtime.learned,
+                on_text=tell,
             )
+
+        def tell(text: str, so_far: Result) -> None:
+            if message.streams:
+                self.channel.send(messages.Piece(message.id, text, so_far.without_ids()))
 
         self._latest["generate"] = message.id
         self._submit("generate", Priority.COMMAND, generate, partial(self.reply, message.id))
@@ -207,7 +217,7 @@ class Window:
     def _idle(self, project: Project, request: Request) -> None:
         def idle(runtime: "Runtime", model: "Model") -> Steps:
             runtime.corpora.refresh()
-            return runtime.completer(project, model).idle(request, self.settings)
+            return runtime.completer(project, model, self._guest).idle(request, self.settings)
 
         self._idle_uri = request.buffer.uri
         self._submit("idle", Priority.IDLE, idle, project=project)
@@ -219,6 +229,17 @@ class Window:
 
         self._submit("load", Priority.KEYSTROKE, load, finish)
 
+    def _in_turns(self, runtime: "Runtime", priority: Priority, steps: Steps) -> Steps:
+        """Says whose work it is before each step, for another's may have come between."""
+        with contextlib.closing(steps):
+            while True:
+                runtime.engine.user, self._counts.idling = self._guest, priority is Priority.IDLE
+                try:
+                    next(steps)
+                except StopIteration as end:
+                    return end.value
+                yield
+
     def _submit(
         self,
         lane: str,
@@ -228,7 +249,7 @@ class Window:
         project: Project | None = None,
     ) -> None:
         def run() -> Steps:
-            host, self._counts.idling = self._host, priority is Priority.IDLE
+            host = self._host
             if lane == "load":  # the user's ways to try a failed one again
                 host.failure = None
             try:
@@ -238,7 +259,7 @@ class Window:
                     each.open(model, self._hints, watch=self.is_editor)
                 runtime = host.load(self.settings)
                 yield  # a load takes long, and the job may have been replaced meanwhile
-                outcome = yield from work(runtime, model)
+                outcome = yield from self._in_turns(runtime, priority, work(runtime, model))
             except Exception as error:
                 raise UserError(host.failed(error)) from None
             if priority is not Priority.IDLE:

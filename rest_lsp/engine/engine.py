@@ -47,6 +47,15 @@ class Engine:
         self._slots = Slots(backend)
 
     @property
+    def user(self) -> str:
+        """Whose prompts are being read. No user's cache serves another."""
+        return self._slots.user
+
+    @user.setter
+    def user(self, name: str) -> None:
+        self._slots.user = name
+
+    @property
     def notice(self) -> str | None:
         return self.backend.notice
 

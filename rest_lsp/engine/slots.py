@@ -1,5 +1,6 @@
 """Which tokens each KV cache holds, and which cache a prompt should use."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from rest_lsp.engine.backend import Backend
@@ -7,6 +8,7 @@ from rest_lsp.sequences import shared_start
 
 # Dropping fewer cached tokens than this is cheaper than evicting another file's cache.
 _WORTH_KEEPING = 192
+_MOST_EACH = 4  # slots of one user
 
 
 class Slots:
@@ -14,6 +16,8 @@ class Slots:
         self._backend = backend
         self._tokens: list[list[int]] = [[] for _ in range(backend.slots)]
         self._by_age = list(range(backend.slots))
+        self._users: list[str | None] = [None] * backend.slots
+        self.user = ""
         self.claims = 0  # spare slots count too
 
     @property
@@ -37,14 +41,15 @@ class Slots:
         """
         self.claims += 1
         slot, shared = self._closest(list(prompt))
-        oldest = self._by_age[0]
+        oldest = self._expendable()
+        slot = oldest if slot is None else slot
         dropped = len(self._tokens[slot]) - shared
         if oldest != slot and dropped > min(_WORTH_KEEPING, 2 * shared):
             self._tokens[oldest] = []
             if shared:
                 self._backend.copy(slot, oldest, shared)
             slot = oldest
-        self._tokens[slot] = list(prompt[:shared])
+        self._tokens[slot], self._users[slot] = list(prompt[:shared]), self.user
         self._by_age.remove(slot)
         self._by_age.append(slot)
         return self._tokens[slot]
@@ -54,14 +59,24 @@ class Slots:
 
         The two latest prompts are safe: one is in use, and the other may be its successor.
         """
-        oldest = self._by_age[0]
+        oldest = self._expendable()
         if oldest == self.live or (len(self._by_age) <= 2 and self._tokens[oldest]):
             return None
         self.claims += 1
-        self._tokens[oldest] = []
+        self._tokens[oldest], self._users[oldest] = [], self.user
         return oldest
 
-    def _closest(self, prompt: list[int]) -> tuple[int, int]:
-        shared = [shared_start(tokens, prompt) for tokens in self._tokens]
-        slot = max(reversed(self._by_age), key=shared.__getitem__)
-        return slot, shared[slot]
+    def _expendable(self) -> int:
+        """An unused slot, or else the oldest of whoever has most, so that each user keeps one."""
+        held = Counter(self._users)
+        if held[self.user] >= _MOST_EACH:
+            return next(slot for slot in self._by_age if self._users[slot] == self.user)
+        held[None] = len(self._users) + 1
+        return max(
+            self._by_age, key=lambda it: (held[self._users[it]], self._users[it] == self.user)
+        )
+
+    def _closest(self, prompt: list[int]) -> tuple[int | None, int]:
+        own = (slot for slot in reversed(self._by_age) if self._users[slot] == self.user)
+        shared = {slot: shared_start(self._tokens[slot], prompt) for slot in own}
+        return max(shared.items(), key=lambda it: it[1], default=(None, 0))

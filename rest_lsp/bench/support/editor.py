@@ -45,7 +45,7 @@ class Editor:
         command: Sequence[str] = SERVE,
         timeout: float = 300,
     ) -> None:
-        self.timeout = timeout
+        self.timeout, self.env = timeout, env
         self.texts: dict[str, str] = {}
         self.versions: dict[str, int] = {}
         self.received: list[Json] = []  # all but the replies to our own requests

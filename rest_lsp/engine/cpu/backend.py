@@ -28,7 +28,7 @@ from rest_lsp.progress import Progress
 from rest_lsp.settings import Settings
 
 _CACHE_BYTES = 2 << 30
-_MOST_SLOTS = 4
+_LEAST_SLOTS, _MOST_SLOTS = 4, 16  # that the memory is shared among
 _MOST_THREADS = 8  # memory, not arithmetic, limits a pass beyond this
 
 
@@ -138,7 +138,7 @@ class CpuBackend:
         shape, width = self._shape, self._value_panels * PANEL
         entry_bytes = 4 * 2 * shape.layers * shape.kv_heads * width
         entries = _CACHE_BYTES // entry_bytes
-        self.max_length = min(shape.max_positions, 8192, max(2048, entries // _MOST_SLOTS))
+        self.max_length = min(shape.max_positions, 8192, max(2048, entries // _LEAST_SLOTS))
         self.slots = min(_MOST_SLOTS, max(1, entries // self.max_length))
         # Plain pages, so that only the part of a slot in use takes memory.
         size = entry_bytes * padded(self.max_length)

@@ -106,7 +106,9 @@ class Llama:
 
 
 class _Loader:
-    def __init__(self, read: ReadWeight, four_bit: bool, product: Callable[[Form], Product]) -> None:
+    def __init__(
+        self, read: ReadWeight, four_bit: bool, product: Callable[[Form], Product]
+    ) -> None:
         self._read, self._four_bit, self._product = read, four_bit, product
         self.forms: Counter[Form] = Counter()  # the weights that are packed
 
