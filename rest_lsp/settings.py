@@ -62,6 +62,9 @@ class Settings:
         "For models that know both: spm (the suffix first) or psm.",
         choices=("spm", "psm"),
     )
+    typed_after_middle: bool = _setting(
+        True, "Put the last lines after the middle marker, so that a key re-reads no suffix."
+    )
     context_tokens: int = _setting(512, "Repository context in the prompt; 0 is off.", most=32768)
     prefix_tokens: int = _setting(1024, "Most text before the cursor.", least=16, most=32768)
     suffix_tokens: int = _setting(256, "Most text after the cursor.", most=32768)
@@ -77,6 +80,7 @@ class Settings:
         0.1, "Raise it for fewer, surer suggestions; 0 shows all.", most=1
     )
 
+    learn: bool = _setting(True, "Adapt to the model and to you, and count suggestions.")
     enabled: bool = _setting(True, "Whether to suggest at all.")
     auto_import: bool = _setting(True, "Add the imports that an accepted suggestion needs.")
     disabled_languages: tuple[str, ...] = _setting((), "Language ids that get no suggestions.")

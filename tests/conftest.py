@@ -48,6 +48,7 @@ def home(tmp_path_factory, monkeypatch, request):
             monkeypatch.delenv(name)
     folder = tmp_path_factory.mktemp("home")
     monkeypatch.setenv("REST_LSP_HOME", str(folder))
+    monkeypatch.setenv("REST_LSP_LEARN", "0")
     if "smollm" in request.fixturenames:  # More threads would wait for cores that other tests hold.
         monkeypatch.setenv("REST_LSP_THREADS", "1")
     return folder

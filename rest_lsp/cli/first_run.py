@@ -89,6 +89,22 @@ def offer_corpus(settings: Settings, path: Path, yes: bool) -> None:
                 _say(f"No corpus was built. {error}")
 
 
+def offer_tuning(settings: Settings, path: Path, yes: bool) -> None:
+    """Only a person starts it, for it takes minutes."""
+    from rest_lsp.cli.commands import tune
+
+    root = find_root(path)
+    if not (root and (root / ".git").exists() and settings.learn):
+        return None
+    question = f"Spend {tune.MINUTES:.0f} minutes on finding the best prompt for your code?"
+    if yes or not agreed(question, yes):
+        return _say("To fit the prompt to your model and your code, run `rest-lsp tune`.")
+    try:
+        tune.run(settings, root, tune.MINUTES, None)
+    except UserError as error:
+        _say(str(error))
+
+
 def show_next_steps() -> None:
     steps = [step for step in (editors.vscode_step(), editors.neovim_step()) if step]
     if not shutil.which("rest-lsp"):

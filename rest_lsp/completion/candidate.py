@@ -43,13 +43,14 @@ class Candidate:
         min_confidence: float,
         is_known: Callable[[str], bool],
         avoid: dict[int, bytes] | None = None,
+        shift: float = 0,
     ) -> None:
         """`avoid` makes it an alternative: it has the units that it may not take, by number."""
         self.strands = strands
         self.fitter = fitter
         self._asked_confidence = min_confidence
         self._is_known = bool if fitter.in_markup else is_known  # its words are not the project's
-        self._avoid = avoid or {}
+        self._avoid, self._shift = avoid or {}, shift
         self._decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
         self._confidence = 1.0  # the probability of the text so far
         self._written: list[Written] = []
@@ -101,7 +102,7 @@ class Candidate:
         shown = self.fitting = fitting or Insertion("")
         if self._min_confidence and shown.text.strip():
             typed = re.split(r"\W", self.fitter.cursor.line_before)[-1]
-            self.ends = list(ends_in(self.text, self._written, typed, self._is_known))
+            self.ends = list(ends_in(self.text, self._written, typed, self._is_known, self._shift))
             shown = best_end(self.text, self.ends, shown, self.fitter, self._min_confidence)
         self.insertion = shown
         return shown

@@ -15,6 +15,7 @@ from rest_lsp.completion.decoding import Decoder
 from rest_lsp.completion.document_prompt import DocumentPrompt
 from rest_lsp.completion.explanation import Trace, explain
 from rest_lsp.completion.fitting import Fitter
+from rest_lsp.completion.grading import Attempt
 from rest_lsp.completion.prompt import Prompt, PromptBuilder
 from rest_lsp.completion.request import Request, Result
 from rest_lsp.context.buffer import TextEdit
@@ -28,6 +29,7 @@ from rest_lsp.engine.tree import Ids
 from rest_lsp.guidance.guide import Guide
 from rest_lsp.guidance.lexicon import Lexicon
 from rest_lsp.indexing.workspace import WorkspaceIndex
+from rest_lsp.learning.learner import PRIOR, Learned, Learner
 from rest_lsp.models.model import Model
 from rest_lsp.settings import Settings
 
@@ -49,6 +51,7 @@ class Completer:
         context: RepositoryContext | None = None,
         corpora: Corpora | None = None,
         learned: LearnedSource | None = None,
+        learner: Learner | None = None,
     ) -> None:
         self._model = model
         self._engine = engine
@@ -56,6 +59,7 @@ class Completer:
         self._context = context
         self._corpora = corpora
         self._learned = learned
+        self._learner = learner
         self._builder = PromptBuilder(model, engine.max_length)
         self._memory = DraftMemory(model.tokenizer.size)
         # By window and URI, the most recently used last.
@@ -69,6 +73,7 @@ class Completer:
         started, request, result = time.perf_counter(), asked.with_selection_accepted(), Result()
         document = self._document(request, settings)
         document.follow(request)
+        document.trail.follow(asked.buffer.text, asked.offset)
         if self._context and (missing := request.importer(self._context).suggestion()):
             insertions = [Insertion(missing)]
         elif not request.invoked and (found := document.cache.find(Cursor.of(request))) is not None:
@@ -81,6 +86,7 @@ class Completer:
             for it in insertions
             if it.text and not request.buffer.would_leak(_as_edit(it, request))
         ]
+        document.trail.shown = "".join(it.text for it in result.suggestions[:1])
         return result
 
     def idle(self, request: Request, settings: Settings) -> Generator[None, None, None]:
@@ -89,6 +95,7 @@ class Completer:
         document = self._document(request, settings)
         yield from self._prefetch(document, request)
         yield
+        yield from self._learn(document)
         ids = document.begin_warming(request).ids
         yield
         chunk = min(self._engine.tokens_read_in(_IDLE_PASS_MS), self._engine.backend.prefill_chunk)
@@ -97,6 +104,12 @@ class Completer:
                 yield
         document.end_warming(request)
         self._nearby(document, request)
+
+    def _learn(self, document: DocumentPrompt) -> Generator[None, None, None]:
+        for grade in document.trail.grades(self._model.tokenizer) if self._learner else ():
+            assert self._learner
+            self._learner.take(grade)
+            yield
 
     def explain(self, asked: Request, result: Result, milliseconds: float) -> str:
         cursor = Cursor.of(asked.with_selection_accepted())
@@ -114,7 +127,8 @@ class Completer:
         return self._traces[0][1]
 
     def forget(self, uri: str, window: int = 0) -> None:
-        self._documents.pop((window, uri), None)
+        if document := self._documents.pop((window, uri), None):
+            deque(self._learn(document), maxlen=0)
 
     def _document(self, request: Request, settings: Settings) -> DocumentPrompt:
         key = request.window, request.buffer.uri
@@ -149,7 +163,8 @@ class Completer:
         cursor, settings = Cursor.of(request), document.settings
         accepted = document.cache.accepted_lines(cursor)
         fitter = Fitter(cursor, sees_suffix=self._model.layout.infills, accepted_lines=accepted)
-        guide = self._guide(document, request, prompt)
+        learned = self._learner.learned if self._learner and settings.learn else PRIOR
+        guide = self._guide(document, request, prompt, learned)
         decoder = Decoder(
             self._model,
             self._engine,
@@ -162,6 +177,7 @@ class Completer:
             max_tokens=min(document.budget.output, request.most_tokens or document.budget.output),
             deadline=started + (settings.time_budget_ms or inf) / 1000,
             guide=guide,
+            learned=learned,
         )
         # Whoever asks, or has just opened a call, would rather see a guess than nothing.
         least = 0.0 if request.invoked or cursor.in_empty_call else settings.min_confidence
@@ -170,12 +186,21 @@ class Completer:
         insertions = [it.finish() for it in candidates]
         first = candidates[0]
         document.cache.add(suggested := Suggested(cursor, insertions[0], accepted))
+        if self._learner and settings.learn and request.teaches:
+            line = len(cursor.line_before) * cursor.on_blank_line  # which the model writes anew
+            before, written = (
+                cursor.before[: len(cursor.before) - line],
+                (first.text, decoder.rankings, first.ends),
+            )
+            document.trail.add(Attempt(cursor.offset - line, before, prompt.typed, *written))
         stages = decoder.rankings, first.text, first.cause, first.fitting, first.ends
         trace = Trace(suggested, prompt, result, bool(guide), least, *stages)
         self._traces.appendleft((request.buffer.uri, trace))
         return insertions
 
-    def _guide(self, document: DocumentPrompt, request: Request, prompt: Prompt) -> Guide | None:
+    def _guide(
+        self, document: DocumentPrompt, request: Request, prompt: Prompt, learned: Learned
+    ) -> Guide | None:
         if not (self._context and document.settings.guidance):
             return None
         cursor, open_paths = self._context.surroundings(
@@ -189,7 +214,15 @@ class Completer:
         others = self._index.snapshot().without([prompt.plan.path]) if self._index else None
         lexicon = Lexicon(cursor, open_paths, self._context.holder())
         nearby = self._nearby(document, request)
-        return Guide(self._model.tokenizer, lexicon, others, nearby, prompt.prefix, prompt.typed)
+        return Guide(
+            self._model.tokenizer,
+            lexicon,
+            others,
+            nearby,
+            prompt.prefix,
+            prompt.typed,
+            learned.guidance,
+        )
 
     def _drafter(
         self, document: DocumentPrompt, request: Request, guide: Guide | None

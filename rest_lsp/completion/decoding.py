@@ -16,8 +16,10 @@ from rest_lsp.drafting.memory import DraftMemory
 from rest_lsp.engine.backend import Verdict
 from rest_lsp.engine.engine import Engine
 from rest_lsp.engine.proposer import Proposer
-from rest_lsp.guidance.guide import Guide
+from rest_lsp.engine.tree import Floats, Ids
+from rest_lsp.guidance.guide import Guide, Vote
 from rest_lsp.guidance.odds import Odds
+from rest_lsp.learning.learner import PRIOR, Learned
 from rest_lsp.models.model import Model
 
 _BRANCHES_TRIED = 4
@@ -28,6 +30,8 @@ class Ranking(NamedTuple):
 
     guided: Likeliest
     unguided: Likeliest
+    raw: tuple[Ids, Floats]  # the likeliest tokens, before anything that was learned
+    vote: Vote | None
 
 
 @dataclass
@@ -45,6 +49,7 @@ class Decoder:
     max_tokens: int
     deadline: float
     guide: Guide | None
+    learned: Learned = PRIOR
     rankings: dict[Tokens, Ranking] = field(default_factory=dict)  # alternatives share them
 
     def suggest(
@@ -57,7 +62,7 @@ class Decoder:
             room = min(self.max_tokens, self.engine.max_length - len(self.prompt.ids))
             likeliest = partial(self._likeliest, guided=guided)
             strands = Strands(self.model, self.prompt.typed, room, likeliest)
-            return Candidate(strands, fitter, min_confidence, is_known, avoid)
+            return Candidate(strands, fitter, min_confidence, is_known, avoid, self.learned.chance)
 
         yield from self._decode(first := new())
         self.result.prompt_token_ids = self.prompt.ids
@@ -131,10 +136,15 @@ class Decoder:
     def _rank(self, output: Tokens, verdict: Verdict, row: int) -> Ranking:
         """All that steers the model away from its own first choice."""
         allowed = self.healer.allowed(self.prompt.typed, output)
+        sharpness = self.learned.sharpness
         if allowed is None:
             top = verdict.top_ids[row], verdict.top_probabilities[row]
-            odds = Odds.from_top(*top, partial(verdict.logits_of, row))
+            raw = Odds.from_top(*top, partial(verdict.logits_of, row))
+            odds = raw.sharpened(sharpness)
         else:
-            odds = Odds.among(allowed, verdict.logits_of(row, allowed))
-        own = odds.likeliest
-        return Ranking(self.guide.vote(output, odds) if self.guide else own, own)
+            raw = Odds.among(allowed, logits := verdict.logits_of(row, allowed))
+            odds = raw if sharpness == 1 else Odds.among(allowed, logits * sharpness)
+        own, kept = odds.likeliest, (raw.ids.copy(), raw.probabilities.copy())
+        if not self.guide:
+            return Ranking(own, own, kept, None)
+        return Ranking(self.guide.vote(output, odds), own, kept, self.guide.votes.get(output))

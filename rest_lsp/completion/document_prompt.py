@@ -10,6 +10,7 @@ from math import inf
 
 from rest_lsp.completion.cache import SuggestionCache
 from rest_lsp.completion.cursor import Cursor
+from rest_lsp.completion.grading import Trail
 from rest_lsp.completion.prompt import Budget, Files, Plan, Prompt, PromptBuilder
 from rest_lsp.completion.request import Request
 from rest_lsp.context.repository import RepositoryContext
@@ -34,7 +35,7 @@ class DocumentPrompt:
 
     def __post_init__(self) -> None:
         self.budget = Budget.of(self.settings, self.builder.model, self.builder.max_length)
-        self.cache = SuggestionCache()
+        self.cache, self.trail = SuggestionCache(), Trail()
         self.plan: Plan | None = None
         self._next: Plan | None = None  # until the engine has read it
         self._selection: Selection | None = None

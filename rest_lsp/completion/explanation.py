@@ -83,7 +83,7 @@ def _rules(trace: Trace, shown: str) -> Iterator[str]:
 def _guidance(model: Model, trace: Trace) -> Iterator[str]:
     chosen, changed = tuple(trace.result.token_ids), False
     for at, token in enumerate(chosen):
-        guided, own = (likeliest[0][0] for likeliest in trace.rankings[chosen[:at]])
+        guided, own = (likeliest[0][0] for likeliest in trace.rankings[chosen[:at]][:2])
         if own != token and own != guided:
             where = f"After {_text(model, chosen[:at])[-30:]!r}" if at else "At the start"
             ours, models = _text(model, [token]), _text(model, [own])

@@ -40,6 +40,7 @@ class Budget:
     prefix: int
     suffix: int
     output: int
+    typed_after_middle: bool = True
 
     @classmethod
     def of(cls, settings: Settings, model: Model, max_length: int) -> "Budget":
@@ -49,12 +50,15 @@ class Budget:
         wanted = (settings.context_tokens, settings.prefix_tokens, suffix)
         room = max(max_length - output - _MARKER_TOKENS, max_length // 4)
         context, prefix, suffix = (size * min(room, sum(wanted)) // sum(wanted) for size in wanted)
-        return cls(context, max(prefix, 1), suffix, output)
+        return cls(context, max(prefix, 1), suffix, output, settings.typed_after_middle)
 
     def shortened(self) -> "Budget":
         """For a cold position. With the markers, such a prompt stays under 400 tokens."""
-        return Budget(
-            min(self.context, 96), min(self.prefix, 240), min(self.suffix, 48), self.output
+        return replace(
+            self,
+            context=min(self.context, 96),
+            prefix=min(self.prefix, 240),
+            suffix=min(self.suffix, 48),
         )
 
 
@@ -141,6 +145,8 @@ class PromptBuilder:
         if not fresh and plan.suffix is not None and _closers_lead_to(plan.suffix, text, offset):
             suffix = plan.suffix
         head, tail = self._frame(replace(plan, suffix=suffix, split=0), buffer.language, budget)
+        if tail and not budget.typed_after_middle:  # as the model was trained, so nothing is healed
+            return Prompt(head + prefix + tail, b"", prefix, replace(plan, suffix=suffix, split=0))
         prefix, typed = self.healer.back_up(prefix, keep=0 if head or tail else 1)
         split = plan.split
         outgrown = fresh and len(prefix) - split > _LONGEST_MIDDLE

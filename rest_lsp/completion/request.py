@@ -24,6 +24,7 @@ class Request:
     open_buffers: tuple[Masked, ...] = ()
     edited: tuple[Edited, ...] = ()  # the latest first
     hurried: bool = False  # someone is typing, and would rather have a quick answer than the best
+    teaches: bool = False  # what is typed next may grade the answer
     most_tokens: int = 0  # if fewer than the settings allow
     window: int = 0  # two on one file have a prompt each
 

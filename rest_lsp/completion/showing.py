@@ -33,10 +33,15 @@ class End(NamedTuple):
     position: int
     keys: int  # characters up to here, but for white space
     inputs: tuple[float, ...]
+    shift: float = 0  # of its log-odds, as learned from this user
 
 
 def ends_in(
-    text: str, written: Sequence[Written], typed: str, is_known: Callable[[str], bool]
+    text: str,
+    written: Sequence[Written],
+    typed: str,
+    is_known: Callable[[str], bool],
+    shift: float = 0,
 ) -> Iterator[End]:
     """`typed` is the start of the word that `text` continues."""
     keys = unknown = index = 0
@@ -53,15 +58,18 @@ def ends_in(
         met.add(word.lower())
         odds = math.log(max(confidence, 1e-9) / (1 - confidence))
         alone = is_word and keys == len(unit[0])
-        yield End(end, keys, (odds, unknown, math.log(keys), alone, "\n" in text[:end], 1))
+        yield End(end, keys, (odds, unknown, math.log(keys), alone, "\n" in text[:end], 1), shift)
 
 
 def chances_of(ends: Sequence[End]) -> list[float]:
     """That the user wants all of the text up to each end."""
-    if not ends:
-        return []
-    odds = np.exp(fitted.scorer("showing", INPUTS)([end.inputs for end in ends]).astype(float))
+    odds = np.exp([it + end.shift for it, end in zip(log_odds_of(ends), ends, strict=True)])
     return list(odds / (1 + odds))
+
+
+def log_odds_of(ends: Sequence[End]) -> list[float]:
+    """By the shipped prior."""
+    return fitted.scorer("showing", INPUTS)([end.inputs for end in ends]).tolist() if ends else []
 
 
 def least_chance(min_confidence: float) -> float:

@@ -12,6 +12,7 @@ from rest_lsp.daemon.failures import explain, is_lasting
 from rest_lsp.daemon.messages import Notice, State, Status
 from rest_lsp.daemon.statistics import Counts
 from rest_lsp.errors import UserError
+from rest_lsp.learning.choices import Choices
 from rest_lsp.settings import Settings
 
 if TYPE_CHECKING:
@@ -30,6 +31,7 @@ class ModelHost:
         self.opening = False  # may be downloading; other threads read this and the next
         self.needs_new_process = False
         self._last_loaded_as = ""
+        self._choices: Choices | None = None
         self._counts = counts
         self._publish = publish
         self._task = Task(LOADING, publish)
@@ -53,6 +55,11 @@ class ModelHost:
             self._models[layout] = first.with_layout(*layout)
         return self._models[layout]
 
+    def tuned(self, settings: Settings) -> Settings:
+        """With what `rest-lsp tune` chose for this model."""
+        self._choices = self._choices or Choices(self.open(settings).name)
+        return self._choices.applied_to(settings)
+
     def load(self, settings: Settings) -> "Runtime":
         if self.runtime is None:
             model = self.open(settings)
@@ -74,6 +81,7 @@ class ModelHost:
 
     def unload(self) -> None:
         if self.runtime:
+            self.runtime.learner.stored.close()
             self.runtime.engine.close()
             self.runtime = None
             gc.collect()

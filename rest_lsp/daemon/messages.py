@@ -151,7 +151,16 @@ class Cancel:
 
 
 @dataclass(frozen=True)
-class Accepted: ...
+class Accepted:
+    language: str = ""
+    keys: int = 0  # that it saved
+
+
+@dataclass(frozen=True)
+class EditAnswered:
+    """About the last next edit of this window."""
+
+    is_taken: bool
 
 
 @dataclass(frozen=True)
@@ -209,7 +218,8 @@ class TaskEnd:
 
 Command = (
     Identify | Statistics | Stop | CatchUp | Configure | Sync | Complete | Imports | Generate
-    | Warm | Cancel | Accepted | NextEdit | EndEdits | Explain | Reindex | Release
+    | Warm | Cancel | Accepted | NextEdit | EndEdits | EditAnswered
+    | Explain | Reindex | Release
 )  # fmt: skip
 Event = Status | Notice | TaskProgress | TaskEnd
 Message = Command | Reply | Piece | Event

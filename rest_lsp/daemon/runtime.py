@@ -12,6 +12,7 @@ from rest_lsp.drafting.drafter import prepare
 from rest_lsp.engine import load
 from rest_lsp.errors import UserError
 from rest_lsp.glide.source import load_learned
+from rest_lsp.learning.learner import Learner
 from rest_lsp.models.model import Model
 from rest_lsp.progress import Progress
 from rest_lsp.settings import Settings
@@ -24,7 +25,7 @@ class Runtime:
         self._model_notice = model.notice
         self.corpora = Corpora(model.tokenizer)
         start_remasking(self.corpora, model.path)
-        self.learned = None
+        self.learner, self.learned = Learner(model.name), None
         try:
             self.learned = load_learned(model, self.engine)
         except UserError as error:
@@ -55,6 +56,7 @@ class Runtime:
                 context=project.context,
                 corpora=self.corpora,
                 learned=self.learned,
+                learner=self.learner,
             )
         return known[key]
 

@@ -49,6 +49,7 @@ class Service:
                 window.reply(getattr(message, "id", 0), error)
         channel.close()
         window.close()
+        self.scheduler.call(self._store)  # after the last grades of its documents
         settings = window.settings
         self._leave(window, min(settings.linger_s, settings.idle_unload_s or math.inf))
 
@@ -59,6 +60,7 @@ class Service:
             case messages.Statistics():
                 window.reply(message.id, self._describe())
             case messages.Stop():
+                self._store()
                 window.reply(message.id, {"pid": os.getpid()})
                 self.stopped.set()
             case messages.Configure():
@@ -88,7 +90,9 @@ class Service:
             case messages.Reindex():
                 window.reindex()
             case messages.Accepted():
-                self._counts.accepted += 1
+                window.count_accepted(message)
+            case messages.EditAnswered():
+                window.grade_edit(message.is_taken)
 
     def publish(self, event: messages.Event, root: Path | None = None) -> None:
         """Tells every window, or those that have `root` open."""
@@ -113,6 +117,11 @@ class Service:
         """For a service whose process lives on: frees the model once its windows have left."""
         self.scheduler.call(self._host.unload)
         self.scheduler.close()
+
+    def _store(self) -> None:
+        self._counts.usage.stored.close()
+        if runtime := self._host.runtime:
+            runtime.learner.stored.close()
 
     def _describe(self) -> dict[str, Any]:
         # Read in the order that work moves, so that none is missed in between.

@@ -1,8 +1,10 @@
-"""What the service has done since it started. Counts only: no text, and nothing is stored."""
+"""What the service has done since it started. Counts only, and no text."""
 
 from collections import deque
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
+
+from rest_lsp.learning.usage import Usage
 
 if TYPE_CHECKING:
     from rest_lsp.engine.engine import Step
@@ -25,6 +27,7 @@ class Counts:
     latencies_ms: deque[float] = field(default_factory=lambda: deque(maxlen=1000))
     requested: Work = field(default_factory=Work)
     idle: Work = field(default_factory=Work)
+    usage: Usage = field(default_factory=Usage)  # the only part that is stored
     idling: bool = False  # which of the two the running job adds to
 
     def add_pass(self, step: "Step") -> None:

@@ -1,6 +1,7 @@
 """One client of the service: turns its messages into jobs for the model thread."""
 
 import contextlib
+import math
 import threading
 import time
 from collections.abc import Callable
@@ -42,7 +43,7 @@ class Window:
 
     def __init__(self, channel: Channel, scheduler: Scheduler, host: ModelHost, counts: Counts):
         self.channel = channel
-        self.settings = Settings()
+        self.settings = self._tuned = Settings()
         self.is_editor = False
         self._hints, self._guest = Hints(), ""
         self._scheduler = scheduler
@@ -50,13 +51,19 @@ class Window:
         self._counts = counts
         self._buffers = Buffers(channel.send)
         self._pending: dict[Path | None, Pending] = {}  # by project
-        self._idle_uri = ""
+        self._idle_uri = self._shown = ""
+        self._edit_odds = math.inf  # of the last next edit, by the prior
         self._latest: dict[str, int] = {}  # question ids, by lane
         self._answered: tuple[Project, Request, Result, float] | None = None
 
     @property
     def folders(self) -> dict[Path, Project]:
         return self._buffers.folders
+
+    @property
+    def _learns(self) -> bool:
+        """A guest's client may send any text in any order, which is no typing to go by."""
+        return self.is_editor and self.settings.learn and not self._guest
 
     def reply(self, question: int, outcome: object) -> None:
         if isinstance(outcome, Exception):
@@ -100,10 +107,11 @@ class Window:
             selected=message.selected,
             hurried=hurried,
             most_tokens=message.most_tokens,
+            teaches=self._learns,
         )
 
         def complete(runtime: "Runtime", model: "Model") -> Steps:
-            return runtime.completer(project, model, self._guest).complete(request, self.settings)
+            return runtime.completer(project, model, self._guest).complete(request, self._tuned)
 
         def finish(outcome: Result | Exception | None) -> None:
             if isinstance(outcome, Result):
@@ -112,6 +120,12 @@ class Window:
                 self._counts.cache_hits += outcome.cached
                 if loads == self._counts.model_loads:  # a load is no part of the latency
                     self._counts.latencies_ms.append(milliseconds)
+                if self._learns:
+                    text = "".join(it.text for it in outcome.suggestions[:1])
+                    is_new, self._shown = not self._shown.endswith(text), text
+                    self._counts.usage.answered(
+                        request.buffer.language, milliseconds, is_new=is_new
+                    )
                 if self.is_editor:
                     self._idle(project, request)
             self.reply(message.id, outcome)
@@ -134,23 +148,43 @@ class Window:
         project, request = target
 
         def find(runtime: "Runtime", model: "Model") -> Steps:
-            from rest_lsp.edits.choosing import next_step
+            from rest_lsp.edits.choosing import next_step, prior_odds
             from rest_lsp.edits.judging import Judge
             from rest_lsp.edits.pending import Pending
             from rest_lsp.edits.proposal import Proposal, Situation
 
             buffer, context = request.buffer, project.context
             view = context.view(buffer.masked, request.open_buffers) if context else None
-            situation = Situation(buffer, request.offset, message.past, view, message.diagnostics)
+            shift = runtime.learner.learned.edits if self.settings.learn else 0
+            situation = Situation(
+                buffer, request.offset, message.past, view, message.diagnostics, shift
+            )
             pending = self._pending.setdefault(project.root, Pending())
             importer = request.importer(context) if context else None
             found = yield from next_step(situation, Judge(model, runtime.engine), pending, importer)
+            self._edit_odds = prior_odds(found.signs if isinstance(found, Proposal) else {})
             if isinstance(found, Proposal):
                 return messages.FoundEdit(found.edit, found.kind)
             return messages.FoundEdit(elsewhere=found)
 
         self._latest["edit"] = message.id
         self._submit("edit", Priority.COMMAND, find, partial(self.reply, message.id), project)
+
+    def count_accepted(self, message: messages.Accepted) -> None:
+        self._counts.accepted += 1
+        if self._learns:
+            self._counts.usage.accepted(message.language, message.keys)
+
+    def grade_edit(self, is_taken: bool) -> None:
+        def grade() -> None:
+            from rest_lsp.learning.learner import evidence_of_a_shift
+
+            if runtime := self._host.runtime:
+                runtime.learner.take({"edits": evidence_of_a_shift("edits", odds, is_taken)})
+
+        odds, self._edit_odds = self._edit_odds, math.inf
+        if self._learns and odds < math.inf:  # What is beyond doubt is not weighed.
+            self._scheduler.call(grade)
 
     def end_edits(self) -> None:
         self._scheduler.cancel((self, "edit"))
@@ -162,7 +196,7 @@ class Window:
             if not (self._answered and (runtime := self._host.runtime)):
                 return NOTHING_ASKED
             project, request, result, milliseconds = self._answered
-            completer = runtime.completer(project, self._host.open(self.settings), self._guest)
+            completer = runtime.completer(project, self._host.open(self._tuned), self._guest)
             return completer.explain(request, result, milliseconds)
 
         self._scheduler.submit(tell, Job(Priority.COMMAND, tell, partial(self.reply, question)))
@@ -217,7 +251,7 @@ class Window:
     def _idle(self, project: Project, request: Request) -> None:
         def idle(runtime: "Runtime", model: "Model") -> Steps:
             runtime.corpora.refresh()
-            return runtime.completer(project, model, self._guest).idle(request, self.settings)
+            return runtime.completer(project, model, self._guest).idle(request, self._tuned)
 
         self._idle_uri = request.buffer.uri
         self._submit("idle", Priority.IDLE, idle, project=project)
@@ -254,7 +288,8 @@ class Window:
                 host.failure = None
             try:
                 # Indexing needs only the tokenizer, so it starts before the load.
-                model = host.open(self.settings)
+                self._tuned = host.tuned(self.settings)
+                model = host.open(self._tuned)
                 for each in filter(None, (*self.folders.values(), project)):
                     each.open(model, self._hints, watch=self.is_editor)
                 runtime = host.load(self.settings)

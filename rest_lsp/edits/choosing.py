@@ -44,7 +44,7 @@ def next_edit(
     proposals = yield from nearest_first(situation, sources)
     judged, sway = 0, fitted.table("edits")["sway"]  # how far the model can move the log-odds
     for proposal in proposals:
-        odds = prior_odds(proposal.signs)
+        odds = prior_odds(proposal.signs) + situation.shift
         # The model is asked only where its answer could change the outcome.
         if judge and abs(odds - LEAST_ODDS) < sway and judged < _MOST_JUDGED:
             judged += 1

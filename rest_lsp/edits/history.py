@@ -54,6 +54,7 @@ class _State:
 class History:
     def __init__(self, text: str) -> None:
         self._text = text
+        self.growth = 0  # of the text, by the latest change
         self._fingerprint = Fingerprint(text[:MAX_CHARACTERS])
         self._state = _State(Past(), range(0))
         self._earlier: dict[int, _State] = {}  # by the hash of their text, oldest first
@@ -71,7 +72,7 @@ class History:
         edit: TextEdit | None = None,
     ) -> None:
         """Takes the text after each notification. Its one `edit` saves comparing the texts."""
-        before, self._text = self._text, text
+        before, self._text, self.growth = self._text, text, len(text) - len(self._text)
         if max(len(before), len(text)) > MAX_CHARACTERS:
             self._state, self._earlier = _State(Past(), range(0)), {}
             self._fingerprint = Fingerprint(text if len(text) <= MAX_CHARACTERS else "")

@@ -23,6 +23,7 @@ class Situation:
     past: Past
     project: ProjectView | None = None
     diagnostics: Sequence[Diagnostic] = ()
+    shift: float = 0  # of the log-odds of an edit, as learned from this user
 
     @cached_property
     def modules(self) -> Modules | None:

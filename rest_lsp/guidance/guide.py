@@ -44,6 +44,14 @@ class Ballot(NamedTuple):
     inputs: Floats  # [rows, INPUTS]
 
 
+class Vote(NamedTuple):
+    """What the model and the project made of a ballot's rows."""
+
+    ways: list[list[int]]
+    log_probabilities: Floats
+    scores: Floats
+
+
 class Guide:
     """For one request. Its votes depend on the text and the project, and never on drafts."""
 
@@ -55,9 +63,11 @@ class Guide:
         nearby: Sequence[Ids],
         prefix: Sequence[int],
         typed: bytes,
+        weight: float = 1,
     ) -> None:
         """The output continues `prefix` and starts with `typed`. `nearby` is other open text."""
-        self.lexicon = lexicon
+        self.lexicon, self._weight = lexicon, weight
+        self.votes: dict[tuple[int, ...], Vote] = {}  # by the output before each
         self._tokenizer, self._repository, self._typed = tokenizer, repository, typed
         parts = [part for text in nearby for part in (text, [-1])]
         self._text = np.concatenate(
@@ -69,7 +79,11 @@ class Guide:
         """The likeliest next tokens, best first, and the chance that each is the user's."""
         if self._fills_slot(output, odds) or not (ballot := self.ballot(output, odds)):
             return odds.likeliest
-        scores = ballot.log_probabilities + fitted.scorer("tokens", INPUTS)(ballot.inputs)
+        votes = fitted.scorer("tokens", INPUTS)(ballot.inputs)
+        self.votes[tuple(output)] = Vote(
+            [*map(list, ballot.ways.values())], ballot.log_probabilities, votes
+        )
+        scores = ballot.log_probabilities + self._weight * votes
         chances, going_on = dict(ballot.endings), 1 - sum(ballot.endings.values())
         for tokens, share in zip(ballot.ways.values(), fitted.softmax(scores), strict=False):
             factor = going_on * float(share) / sum(tokens.values())

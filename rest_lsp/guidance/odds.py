@@ -8,6 +8,21 @@ import numpy as np
 from rest_lsp.engine.backend import TOP_K
 from rest_lsp.engine.tree import Floats, Ids
 
+# The sum of (rank / TOP_K) ** -slope over the ranks below the top, for a usual vocabulary.
+_SLOPES = np.geomspace(0.05, 60, 200)
+_RANKS = np.geomspace(TOP_K + 0.5, 50_000, 400)
+_TAILS = np.trapezoid((_RANKS / TOP_K) ** -_SLOPES[:, None], _RANKS)
+
+
+def sharpened(top: Floats, factor: float) -> Floats:
+    """A pass gives only the likeliest tokens. The rest are taken to fall off as a power of rank."""
+    shares = np.maximum(top.astype(np.float64), 1e-30)
+    tail = max(1 - shares.sum(), 0) / shares[-1]
+    slope = np.interp(-tail, -_TAILS, _SLOPES)
+    shares **= factor
+    rest = shares[-1] * np.interp(slope * factor, _SLOPES, _TAILS)
+    return (shares / (shares.sum() + rest)).astype(np.float32)
+
 
 @dataclass(frozen=True)
 class Odds:
@@ -31,6 +46,13 @@ class Odds:
             return np.exp(found[:-1] - found[-1]) * probabilities[0]
 
         return cls(ids, probabilities, of)
+
+    def sharpened(self, factor: float) -> "Odds":
+        """As if the logits were so many times as large."""
+        if factor == 1:
+            return self
+        top, first = sharpened(self.probabilities, factor), self.probabilities[0]
+        return Odds(self.ids, top, lambda others: (self.of(others) / first) ** factor * top[0])
 
     @classmethod
     def among(cls, allowed: Ids, logits: Floats) -> "Odds":

@@ -121,11 +121,13 @@ class NextEdits:
         if found := self._find(arguments):
             history, offer = found
             history.accept(offer.edit, offer.text_hash)
+            self._session.answer_edit(is_taken=True)
 
     def dismiss(self, arguments: object) -> None:
         if found := self._find(arguments):
             history, offer = found
             history.dismiss(offer.edit, offer.text_hash)
+            self._session.answer_edit(is_taken=False)
             self._session.end_edits()
 
     def _find(self, arguments: object) -> tuple[History, _Offer] | None:

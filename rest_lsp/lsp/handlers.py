@@ -13,6 +13,7 @@ from pygls.protocol import JsonRPCProtocol
 
 from rest_lsp import __version__
 from rest_lsp.errors import UserError
+from rest_lsp.learning.usage import Usage
 from rest_lsp.lsp import edits
 from rest_lsp.lsp.documents import path_of
 from rest_lsp.lsp.imports import Imports
@@ -23,6 +24,7 @@ from rest_lsp.lsp.session import Session
 CURSOR = "rest-lsp/cursor"
 EXPLAIN = "rest-lsp/explain"
 STATISTICS = "rest-lsp/statistics"
+USAGE = "rest-lsp/usage"
 REINDEX = "rest-lsp.reindex"
 MENU_TRIGGERS = [".", "(", ":", ">"]
 
@@ -70,6 +72,7 @@ class Handlers:
             edits.INLINE_EDIT: self._edits.offer,
             edits.DID_SHOW: self._edits.did_show,
             STATISTICS: self.statistics,
+            USAGE: lambda _: {"text": Usage().report()},
             EXPLAIN: self.explain,
         }
 

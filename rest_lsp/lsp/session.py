@@ -177,7 +177,12 @@ class Session:
             self._link.sync(self._recent())
 
     def count_accepted(self) -> None:
-        self._link.send(messages.Accepted())
+        document = self.documents.get(self._last_asked)
+        saved = (document.language, max(document.history.growth - 1, 0)) if document else ("", 0)
+        self._link.send(messages.Accepted(*saved))
+
+    def answer_edit(self, *, is_taken: bool) -> None:
+        self._link.send(messages.EditAnswered(is_taken))
 
     def reindex(self) -> None:
         if self.settings and self.settings.enabled:

@@ -54,6 +54,7 @@ class Service:
             "PATH": f"{self.program.parent}{os.pathsep}{os.environ['PATH']}",
             "REST_LSP_HOME": str(folder / "home"),
             "REST_LSP_MODEL": MODEL,
+            "REST_LSP_LEARN": "0",
             "REST_LSP_THREADS": "1",  # the editor and other tests need the other cores
             "REST_LSP_TIME_BUDGET_MS": "0",  # so that a busy machine gets the same text
         }

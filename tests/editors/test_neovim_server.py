@@ -158,8 +158,8 @@ def test_commands_and_health(suggesting, service):
     wait_for(lambda: "re-indexing" in nvim.messages())
 
     nvim.api.command("RestLsp statistics")
-    wait_for(lambda: nvim.text().startswith("{"))
-    assert json.loads(nvim.text())["pid"] == service.statistics()["pid"]
+    wait_for(lambda: nvim.text().startswith("No suggestions have been counted"))
+    assert json.loads(nvim.text().partition("\n\n")[2])["pid"] == service.statistics()["pid"]
 
     nvim.api.command("RestLsp log")
     for fact in (str(service.program), MODEL, "Loaded", service.statistics()["log"]):

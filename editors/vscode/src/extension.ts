@@ -6,7 +6,7 @@ import * as settings from "./settings";
 import { StatusBar } from "./statusBar";
 import { languageSwitch, mainSwitch } from "./switches";
 
-const STATISTICS = vscode.Uri.parse("rest-lsp:statistics.json");
+const STATISTICS = vscode.Uri.parse("rest-lsp:statistics.txt");
 const EXPLANATION = vscode.Uri.parse("rest-lsp:explanation.txt");
 
 let server: Server | undefined;

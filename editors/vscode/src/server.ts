@@ -254,7 +254,8 @@ export class Server {
 
   async statistics(): Promise<string> {
     const statistics = await this.running?.sendRequest("rest-lsp/statistics", {});
-    return JSON.stringify(statistics ?? {}, null, 2);
+    const usage = await this.running?.sendRequest<{ text: string }>("rest-lsp/usage", {});
+    return `${usage?.text ?? ""}\n${JSON.stringify(statistics ?? {}, null, 2)}`;
   }
 
   async explanation(document: vscode.TextDocument | undefined): Promise<string> {

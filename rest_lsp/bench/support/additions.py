@@ -148,8 +148,20 @@ def _read(version: str) -> dict[str, str]:
     """The files of a folder, or of a revision of the git repository that we are in."""
     if Path(version).is_dir():
         return read_tree(Path(version).resolve())
+    return read_revision(version, Path())
+
+
+def read_revision(version: str, repository: Path) -> dict[str, str]:
     try:
-        command = ["git", "archive", "--format=tar", "--end-of-options", version]
+        command = [
+            "git",
+            "-C",
+            str(repository),
+            "archive",
+            "--format=tar",
+            "--end-of-options",
+            version,
+        ]
         archive = subprocess.run(command, capture_output=True, check=True).stdout
     except (OSError, subprocess.CalledProcessError):
         raise UserError(f"{version} is not a folder, nor a git revision here. Check it.") from None

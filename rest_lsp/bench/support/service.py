@@ -19,6 +19,7 @@ def own_service(folders: Sequence[Path], settings: Settings) -> Iterator[Editor]
     """A ready editor with a daemon of its own, and no corpus, which might hold the answers."""
     command = [sys.executable, "-P", "-m", "rest_lsp"]
     options = asdict(settings) | {"enabled": True, "disabled_languages": [], "daemon": True}
+    options["learn"] = False
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as home:
         env, serve = {"REST_LSP_HOME": home}, [*command, "serve", "--stdio"]
         try:

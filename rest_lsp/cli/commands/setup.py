@@ -23,4 +23,5 @@ def setup(
     first_run.download_model(settings, yes)
     first_run.try_model(settings)
     first_run.offer_corpus(settings, path, yes)
+    first_run.offer_tuning(settings, path, yes)
     first_run.show_next_steps()

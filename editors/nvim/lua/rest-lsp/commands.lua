@@ -108,7 +108,9 @@ end
 function commands.statistics()
   ask("rest-lsp/statistics", vim.empty_dict(), function(statistics)
     local json = vim.json.encode(statistics, { indent = "  ", sort_keys = true })
-    open_scratch(vim.split(json, "\n"), "json")
+    ask("rest-lsp/usage", vim.empty_dict(), function(usage)
+      open_scratch(vim.split(("%s\n%s"):format(usage.text, json), "\n"), "text")
+    end)
   end)
 end
 
