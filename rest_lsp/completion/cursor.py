@@ -12,11 +12,12 @@ _CLOSING_ONLY = re.compile(r"""[\s)\]}>"'`;:,]*""")
 
 @dataclass(frozen=True)
 class Insertion:
-    """LF text to put at a cursor, after erasing some of the indentation before it."""
+    """LF text to put at a cursor, after erasing some of the line before it."""
 
     text: str
     erase: int = 0
     reason: str = field(default="", compare=False)  # why it ends there, or is empty
+    retyped: int = 0  # the length of its start that puts erased code back
 
 
 @dataclass(frozen=True)

@@ -108,7 +108,7 @@ def best_end(
 
 def keys_in(cut: Insertion, text: str) -> int:
     """Fitting changes only white space, and what it adds after the model's text."""
-    shown, written = "".join(cut.text.split()), "".join(text.split())
+    shown, written = "".join(cut.text[cut.retyped :].split()), "".join(text.split())
     differing = (at for at, (a, b) in enumerate(zip(shown, written, strict=False)) if a != b)
     return next(differing, min(len(shown), len(written)))
 

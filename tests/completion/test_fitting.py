@@ -334,3 +334,17 @@ def test_a_hole_in_a_very_long_line_is_filled():
     rows = ", ".join(f'{{"id": {n}, "tag": "t{n}"}}' for n in range(1, 90))
     marked, says = f'rows = [{{"id": 0, "tag": "‸"}}, {rows}]\n', f't0"}}, {rows}'
     check(marked, model_says=says, result=marked.replace("‸", "t0"), layouts=LAYOUTS[:1])
+
+
+@pytest.mark.parametrize(
+    ("above", "typed", "says", "line"),
+    [
+        ("try:\n    run()\n", "    exc", "ept OSError:", "except OSError:"),
+        ("try:\n    if ok:\n        run()\n", "        fin", "ally:", "finally:"),
+        ("if a:\n    if b:\n        run()\n", "        el", "se:", "    else:"),
+        ("if a:\n    if b:\n        run()\n", "el", "se:", "else:"),
+        ("try:\n    run()\n", "    exc", "ess = 1", "    excess = 1"),
+    ],
+)
+def test_a_clause_goes_under_its_header(above, typed, says, line):
+    check(f"{above}{typed}‸", model_says=says + "␄", result=above + line)

@@ -264,3 +264,12 @@ def test_a_change_to_another_file_drops_what_was_cached_even_with_no_context(tmp
     project.shapes.write_text("def square_area(side):\n    return side**2\n")
     project.index.update()
     assert not session.complete().cached
+
+
+@pytest.mark.parametrize("name", REAL)
+@pytest.mark.parametrize("language", ["gitcommit", "git-commit"])
+def test_the_diff_below_a_commit_message_comes_before_it(name, language):
+    model, diff = model_in(name), "diff --git a/cart.py b/cart.py\n+def total(): ...\n"
+    session = Session(f"Sum the‸\n# Please enter a message\n{diff}", model=model, language=language)
+    prompt = model.tokenizer.decode(session.complete().prompt_token_ids)
+    assert prompt.index("+def total()") < prompt.index("Sum")

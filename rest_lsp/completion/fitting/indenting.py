@@ -65,8 +65,9 @@ class Style:
             indent = indentation(above.text)
             if above.code and not above.before[1:] and len(indent) < width:
                 if above.code.lstrip().startswith(_HEADERS[clause[0]]):
-                    is_there = indent == indentation(typed)
-                    return None if is_there else Insertion(indent + line, erase=len(typed))
+                    retyped = len(indent + typed.lstrip())
+                    moved = Insertion(indent + line, erase=len(typed), retyped=retyped)
+                    return None if indent == indentation(typed) else moved
                 width = len(indent)
         return None
 
