@@ -171,7 +171,7 @@ def _parsed(name: str, value: object) -> Any:
         if names not in (("all",), ("none",)) and not set(names) <= set(DRAFT_SOURCES):
             raise ValueError(rules["help"].rstrip("."))
         return ",".join(names) or "none"
-    if not isinstance(value, str) or not value.strip():
+    if not isinstance(value, str) or (default and not value.strip()):
         raise ValueError("a name")
     if name == "device" and not re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", value):
         raise ValueError(rules["help"].rstrip("."))

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from rest_lsp.errors import UserError
-from rest_lsp.settings import FIELDS, load_settings
+from rest_lsp.settings import FIELDS, Settings, load_settings
 
 TESTS = Path(__file__).parents[1]
 
@@ -58,4 +58,4 @@ def test_the_docs_list_every_setting_with_its_default():
     listed = re.findall(r"^\| `(\w+)` \| `(.*?)` \|", page, re.MULTILINE)
     defaults = tomllib.loads("\n".join(f"{name} = {value}" for name, value in listed))
     assert set(defaults) == set(FIELDS)
-    assert load_settings(defaults) == load_settings()
+    assert load_settings(defaults) == Settings()
