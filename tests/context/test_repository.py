@@ -201,7 +201,7 @@ def test_memory_stays_flat_over_edits(project):
             repository.select(f"new{i}.py", "made_‸", open_buffers=[other], edited=edited)
         # Caches of a fixed size take longer than this test to fill.
         repository.context._count_tokens.cache_clear()
-        for cached in (word_stems, reach._is_test):
+        for cached in (word_stems, reach.is_test):
             cached.cache_clear()
         repository.selections.clear()
         gc.collect()
