@@ -88,3 +88,16 @@ def test_bad_arguments_are_refused(repository, tiny_model, tmp_path):
     assert "qwen2.5-coder-0.5b" in refusal(*command, repository, "--shape", "round")
     (tmp_path / "empty").mkdir()
     assert "no functions" in refusal(*command, tmp_path / "empty")
+
+
+@pytest.mark.slow
+def test_the_same_keys_go_over_http(repository, tiny_model, tmp_path):
+    rest_lsp(
+        *("bench", "typing", repository, "--model", tiny_model, "--threads", 1, "--keys", 4),
+        *("--interval-ms", 0, "--http", 2, "--json", tmp_path / "report.json"),
+    )
+    ours, over_http = (
+        [press["typed"] for run in runs for press in run["presses"]]
+        for runs in json.loads((tmp_path / "report.json").read_text())["runs"].values()
+    )
+    assert over_http == ours and len(ours) == 8
