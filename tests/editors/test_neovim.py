@@ -210,13 +210,15 @@ def test_leaving_insert_mode_removes_the_suggestion_and_its_keys(suggesting, key
 
 
 def test_beside_a_menu_a_suggestion_shows_and_tab_stays_the_menus(suggesting):
+    def has_tab():  # Neovim has a mapping of its own, for snippets
+        return suggesting.lua("return vim.fn.maparg('<Tab>', 'i', false, true).buffer == 1")
+
     suggesting.api.command("set completeopt=menuone,noselect")
     suggesting.type("<C-n>")
     wait_for(suggesting.api.funcs.pumvisible)
-    wait_for(lambda: suggesting.api.funcs.maparg("<Tab>", "i"), "")
-    assert suggesting.ghost() == GREETING_REST.partition("\n")[0]
+    wait_for(lambda: suggesting.ghost() == GREETING_REST and not has_tab())
     suggesting.type("<C-e>")
-    wait_for(lambda: suggesting.api.funcs.maparg("<Tab>", "i"))
+    wait_for(has_tab)
 
 
 def test_a_completion_menu_can_have_the_screen_until_it_closes(suggesting):
