@@ -55,7 +55,7 @@ def test_an_edit_for_an_older_version_is_not_applied(vscode):
         server.resume()
 
 
-def test_an_accepted_call_gets_its_import_and_typing_goes_on(vscode, service):
+def test_an_accepted_call_gets_its_import_and_one_undo_takes_back_both(vscode, service):
     wait_for(lambda: service.has_indexed(vscode.project))
     vscode.open("invoice.py", CALL_HEAD[:-1])
     vscode.type_for_suggestion(CALL_HEAD[-1], opens_menu=False)
@@ -64,6 +64,9 @@ def test_an_accepted_call_gets_its_import_and_typing_goes_on(vscode, service):
     wait_for(vscode.text, CALL_IMPORTED)
     vscode.type("!")
     wait_for(vscode.text, CALL_IMPORTED + "!")
+    for text in (CALL_IMPORTED, CALL_HEAD):
+        vscode.press("Control+z")
+        wait_for(vscode.text, text)
 
 
 def test_a_typed_call_is_offered_its_import_and_the_cursor_stays(vscode, service):
@@ -90,17 +93,6 @@ def test_an_edit_is_there_again_after_a_look_at_another_file(vscode):
     vscode.open("glance.py", "x = 1")
     vscode.run("View: Revert and Close Editor")
     wait_for(vscode.edit, ["items", "rows", "Tab"])
-
-
-def test_one_undo_takes_back_an_accept_with_its_import(vscode, service):
-    wait_for(lambda: service.has_indexed(vscode.project))
-    vscode.open("undone.py", CALL_HEAD[:-1])
-    vscode.type_for_suggestion(CALL_HEAD[-1], opens_menu=False)
-    wait_for(vscode.ghost, CALL_REST)
-    vscode.press("Tab")
-    wait_for(vscode.text, CALL_IMPORTED)
-    vscode.press("Control+z")
-    wait_for(vscode.text, CALL_HEAD)
 
 
 def test_tab_leads_to_the_next_file_and_shows_the_edit_first(vscode, service):

@@ -13,7 +13,7 @@ def session(editors, scripted, learn):  # noqa: F811
     model, text = editor.wait_until_ready()["model"], "def bill(prices, tax):\n    total = sum("
     uri = editor.open("untitled:a", text)
     cursor = editor.accept(uri, editor.complete(uri, len(text))[0])
-    for key in "\n    return total":
+    for key in "\n    return 12345":
         editor.complete(uri, cursor)
         cursor = editor.insert(uri, cursor, key)
     editor.wait_until_ready()

@@ -51,20 +51,26 @@ def test_a_rename_is_finished_one_edit_at_a_time(editor, tmp_path):
     assert editor.texts[uri] == TOTAL.replace("items", "rows")
 
 
-def test_an_edit_that_was_dismissed_undone_or_passed_over_does_not_come_back(editor, tmp_path):
-    uri = editor.open(tmp_path / "shop.py", TOTAL.replace("(items)\n", "(items, items)\nx = 1\n"))
+def test_a_dismissal_ends_the_rename(editor, tmp_path):
+    uri = editor.open(tmp_path / "shop.py", TOTAL + "x = 1\n")
     cursor = retype(editor, uri, "items", "rows")
     first = editor.next_edit(uri, cursor)
     editor.request("workspace/executeCommand", first["command"] | {"command": DISMISSED})
 
-    second = editor.next_edit(uri, cursor)
-    end = editor.accept_edit(uri, second)
+    assert editor.next_edit(uri, cursor) is None
+    assert editor.next_edit(uri, retype(editor, uri, "= 1", "= 2")) is None
+
+
+def test_an_edit_that_was_undone_or_passed_over_does_not_come_back(editor, tmp_path):
+    uri = editor.open(tmp_path / "shop.py", TOTAL + "x = 1\n")
+    cursor = retype(editor, uri, "items", "rows")
+    first = editor.next_edit(uri, cursor)
+    end = editor.accept_edit(uri, first)
     editor.replace(uri, end - len("rows"), end, "items")
 
-    third = editor.next_edit(uri, cursor)
-    starts = [tuple(it["range"]["start"].values()) for it in (first, second, third)]
-    assert starts == [(1, 12), (2, 15), (2, 22)]
-    editor.notify("textDocument/didShowInlineEdit", {"item": third})
+    second = editor.next_edit(uri, cursor)
+    assert [tuple(it["range"]["start"].values()) for it in (first, second)] == [(1, 12), (2, 15)]
+    editor.notify("textDocument/didShowInlineEdit", {"item": second})
     assert editor.next_edit(uri, retype(editor, uri, "= 1", "= 2")) is None
 
 
