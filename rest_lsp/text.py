@@ -19,3 +19,8 @@ def decode_source(data: bytes) -> str | None:
         return None
     text = data.decode(encoding, "replace").lstrip("\ufeff")
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
+def plain_text(text: str, *, first_line: bool = True) -> str:
+    text = text.removeprefix("\ufeff") if first_line else text
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text

@@ -106,10 +106,10 @@ class Completer:
         self._nearby(document, request)
 
     def _learn(self, document: DocumentPrompt) -> Generator[None, None, None]:
-        for grade in document.trail.grades(self._model.tokenizer) if self._learner else ():
-            assert self._learner
-            self._learner.take(grade)
-            yield
+        if self._learner:
+            for grade in document.trail.grades(self._model.tokenizer):
+                self._learner.take(grade)
+                yield
 
     def explain(self, asked: Request, result: Result, milliseconds: float) -> str:
         cursor = Cursor.of(asked.with_selection_accepted())

@@ -11,6 +11,7 @@ import numpy as np
 from rest_lsp import fitted
 from rest_lsp.completion.cursor import Insertion
 from rest_lsp.completion.fitting import Ending, Fitter
+from rest_lsp.sequences import shared_start
 
 # What a wrong suggestion costs in keys, for each unit of `min_confidence`: a glance, and reading.
 _GLANCE, _READING = 10, 2
@@ -108,9 +109,7 @@ def best_end(
 
 def keys_in(cut: Insertion, text: str) -> int:
     """Fitting changes only white space, and what it adds after the model's text."""
-    shown, written = "".join(cut.text[cut.retyped :].split()), "".join(text.split())
-    differing = (at for at, (a, b) in enumerate(zip(shown, written, strict=False)) if a != b)
-    return next(differing, min(len(shown), len(written)))
+    return shared_start("".join(cut.text[cut.retyped :].split()), "".join(text.split()))
 
 
 def _is_word(text: str) -> bool:

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from importlib.metadata import distribution
 from pathlib import Path
 
-from rest_lsp.context.environments import Hints, environment_for
+from rest_lsp.context.environments import SITE, Hints, environment_for
 from rest_lsp.indexing.credentials import mask
 from rest_lsp.indexing.reading import read_regular_file
 from rest_lsp.indexing.selection import IGNORE_FILE, is_private
@@ -18,7 +18,7 @@ from rest_lsp.text import decode_source
 
 MOST_FILE_BYTES = 2 << 20
 
-_SITE, _NODE = "site-packages", "node_modules"
+_NODE = "node_modules"
 # Much of the standard library is written in C, so it is read from typeshed's stubs.
 STANDARD = Path(str(distribution("typeshed_client").locate_file("typeshed_client/typeshed")))
 _DECLARATIONS = (".d.ts", ".d.mts", ".d.cts")
@@ -30,14 +30,14 @@ Stamp = tuple[int, int] | None  # size and time; None for what is missing
 
 def is_library(path: str) -> bool:
     """The index enters no folder of these names, so no path of the project starts with one."""
-    return path.startswith((f"{_SITE}/", f"{_NODE}/"))
+    return path.startswith((f"{SITE}/", f"{_NODE}/"))
 
 
 def library_path(file: Path) -> str:
     """A file's short name, in the catalog and in a prompt."""
     if file.is_relative_to(STANDARD):
-        return f"{_SITE}/{file.relative_to(STANDARD).as_posix()}"
-    start = max(n for n, part in enumerate(file.parts) if part in (_SITE, _NODE))
+        return f"{SITE}/{file.relative_to(STANDARD).as_posix()}"
+    start = max(n for n, part in enumerate(file.parts) if part in (SITE, _NODE))
     return "/".join(file.parts[start:])
 
 
@@ -73,7 +73,7 @@ class Packages:
                 # node_modules leads to one of the project's packages, whose sources are indexed.
                 real = Path(os.path.realpath(file))
                 file = file if self.family == "python" else real
-                installed = file.is_relative_to(STANDARD) or {_SITE, _NODE} & {*file.parts}
+                installed = file.is_relative_to(STANDARD) or {SITE, _NODE} & {*file.parts}
                 is_code = real.name.endswith((".py", ".pyi", *_DECLARATIONS))
                 return file if installed and is_code else None
         return None

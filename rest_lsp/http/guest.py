@@ -6,16 +6,18 @@ import os
 from collections.abc import AsyncGenerator, Sequence
 from pathlib import Path, PurePosixPath
 
+from rest_lsp.completion import Result
 from rest_lsp.context.buffer import Buffer, TextEdit
 from rest_lsp.context.environments import Hints
 from rest_lsp.daemon import messages
 from rest_lsp.daemon.channel import Channel
+from rest_lsp.edits.history import trimmed
 from rest_lsp.http.asking import LONGEST_TEXT, Answer, Ask, Hole, Refusal
 from rest_lsp.http.connection import Connection
 from rest_lsp.http.guessing import name_for
 from rest_lsp.languages import language_of
-from rest_lsp.sequences import shared_ends
 from rest_lsp.settings import Settings
+from rest_lsp.text import plain_text
 
 MOST_WAITING = 8  # requests of one key
 _MOST_FILES = 15
@@ -70,12 +72,8 @@ class Guest:
         texts = [it.text for it in result.suggestions if it.start == location.offset] or [""]
         cut = [_until_a_stop(text, ask.stop) for text in texts[: ask.count]]
         answer.texts, answer.stopped_by = [text for text, _ in cut], cut[0][1]
-        answer.prompt_tokens, answer.tokens = result.token_counts
-        answer.tokens_read, answer.is_cut = (
-            result.prompt_tokens_read,
-            0 < ask.most_tokens <= answer.tokens,
-        )
-        answer.reading_ms, answer.writing_ms = result.prefill_ms, result.decode_ms
+        _count(result, answer)
+        answer.is_cut = 0 < ask.most_tokens <= answer.tokens
 
     async def _continue(self, ask: Ask, prompt: str, answer: Answer) -> AsyncGenerator[str, None]:
         most = ask.most_tokens if ask.most_tokens > 0 else self._settings.max_tokens
@@ -87,12 +85,7 @@ class Guest:
             async for piece in replies:
                 if isinstance(piece, messages.Piece):
                     written += piece.text
-                    answer.prompt_tokens, answer.tokens = piece.so_far.token_counts
-                    answer.tokens_read = piece.so_far.prompt_tokens_read
-                    answer.reading_ms, answer.writing_ms = (
-                        piece.so_far.prefill_ms,
-                        piece.so_far.decode_ms,
-                    )
+                    _count(piece.so_far, answer)
                 answer.texts[0], answer.stopped_by = _until_a_stop(written, ask.stop)
                 is_over = answer.stopped_by or isinstance(piece, messages.Reply)
                 sure = len(answer.texts[0]) - (0 if is_over else _begun_stop(written, ask.stop))
@@ -110,12 +103,12 @@ class Guest:
             > LONGEST_TEXT
         ):
             raise Refusal(413, f"The prompt has over {LONGEST_TEXT:,} characters. Send less.")
-        prefix, file = _plain(hole.prefix), self._file_for(name_for(hole))
-        texts = {file: prefix + _plain(hole.suffix)}
+        prefix, file = plain_text(hole.prefix), self._file_for(name_for(hole))
+        texts = {file: prefix + plain_text(hole.suffix)}
         for path, text in hole.files:  # Parts of a file must not hide the whole of it.
             other = file.with_name(f"other-{_parts(path)[-1]}")
             if other in texts or len(texts) <= _MOST_FILES:
-                texts[other] = texts.get(other, "") + _plain(text).removesuffix("\n") + "\n"
+                texts[other] = texts.get(other, "") + plain_text(text).removesuffix("\n") + "\n"
         now = {
             f"http:{path}": Buffer(f"http:{path}", path, language_of(path), it)
             for path, it in texts.items()
@@ -146,13 +139,14 @@ def _parts(path: str) -> list[str]:
     return [it for it in parts if it.isprintable() and it.strip("/. ")] or ["untitled"]
 
 
-def _plain(text: str) -> str:
-    return text.replace("\r\n", "\n").replace("\r", "\n").removeprefix("\ufeff")
+def _count(result: Result, answer: Answer) -> None:
+    answer.prompt_tokens, answer.tokens = result.token_counts
+    answer.tokens_read = result.prompt_tokens_read
+    answer.reading_ms, answer.writing_ms = result.prefill_ms, result.decode_ms
 
 
 def _difference(old: str, new: str) -> TextEdit:
-    head, tail = shared_ends(old, new)
-    return TextEdit(head, len(old) - tail, new[head : len(new) - tail])
+    return trimmed(TextEdit(0, len(old), new), old)
 
 
 def _until_a_stop(text: str, stops: Sequence[str]) -> tuple[str, str]:

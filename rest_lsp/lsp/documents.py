@@ -16,6 +16,7 @@ from rest_lsp.edits.history import History
 from rest_lsp.errors import UserError
 from rest_lsp.indexing.reading import read_source
 from rest_lsp.languages import canonical, language_of
+from rest_lsp.text import plain_text
 
 # Far above what gets suggestions, so that a document survives a huge paste and its undo.
 MAX_TRACKED_CHARACTERS = 32_000_000
@@ -30,11 +31,6 @@ def split_lines(text: str) -> list[str]:
     """Lines with their ends. The last has none, and may be empty."""
     lines = LINE.findall(text)
     return lines if lines and lines[-1][-1] not in "\r\n" else [*lines, ""]
-
-
-def plain_text(text: str, *, first_line: bool = True) -> str:
-    text = text.removeprefix("\ufeff") if first_line else text
-    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
 def path_of(uri: str) -> Path | None:

@@ -12,8 +12,9 @@ from lsprotocol import types
 from rest_lsp.context.buffer import TextEdit
 from rest_lsp.edits.history import History
 from rest_lsp.edits.reports import Diagnostic, Elsewhere
-from rest_lsp.lsp.documents import Document, path_of, plain_text
+from rest_lsp.lsp.documents import Document, path_of
 from rest_lsp.lsp.session import Session
+from rest_lsp.text import plain_text
 
 INLINE_EDIT = "textDocument/copilotInlineEdit"
 DID_SHOW = "textDocument/didShowInlineEdit"

@@ -20,11 +20,12 @@ from rest_lsp.edits.reports import Diagnostic
 from rest_lsp.errors import UserError
 from rest_lsp.indexing.roots import find_root
 from rest_lsp.languages import covers
-from rest_lsp.lsp.documents import Document, Documents, plain_text
+from rest_lsp.lsp.documents import Document, Documents
 from rest_lsp.lsp.link import Link
 from rest_lsp.lsp.reporter import DocumentStatus, Reporter
 from rest_lsp.settings import Settings, load_settings, variable_for
 from rest_lsp.state import settings_file
+from rest_lsp.text import plain_text
 
 OTHER_DOCUMENTS = 15  # the most recently used feed drafts and context
 MAX_OTHER_CHARACTERS = 500_000

@@ -16,10 +16,11 @@ from rest_lsp.completion.healing import Healer
 from rest_lsp.context.buffer import Buffer
 from rest_lsp.engine.backend import TOP_K, Verdict
 from rest_lsp.engine.engine import Engine
-from rest_lsp.lsp.documents import Document, plain_text
+from rest_lsp.lsp.documents import Document
 from rest_lsp.models.model import Model
 from rest_lsp.models.resolve import open_model
 from rest_lsp.settings import Settings
+from rest_lsp.text import plain_text
 from tests.support.data import save_published_tokenizer
 from tests.support.models import SMOLLM, tiny_tokenizer
 

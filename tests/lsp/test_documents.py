@@ -8,9 +8,10 @@ from lsprotocol import types
 
 from rest_lsp.completion import Suggestion
 from rest_lsp.context.buffer import TextEdit
-from rest_lsp.lsp.documents import Document, plain_text
+from rest_lsp.lsp.documents import Document
 from rest_lsp.lsp.items import inline_item
 from rest_lsp.lsp.transport import Refused, read_messages
+from rest_lsp.text import plain_text
 
 WIDTHS = {
     "utf-8": lambda text: len(text.encode()),
