@@ -12,10 +12,21 @@ from tests.editors.samples import (
 from tests.editors.service import servers_under, wait_for
 
 
+def wait_for_edit(vscode, drawn):
+    """Quick keys may open the menu, on a word of an earlier test. It has Tab until Escape."""
+
+    def read():
+        if vscode.menu.count() or vscode.ghost():
+            vscode.press("Escape")
+        return vscode.edit()
+
+    wait_for(read, list(drawn))
+
+
 def start_rename(vscode, name, text, drawn=("items", "rows", "Tab")):
     vscode.open(name, text)
     vscode.rename_parameter("rows")
-    wait_for(vscode.edit, list(drawn))
+    wait_for_edit(vscode, drawn)
 
 
 def test_tab_alone_finishes_a_rename_and_each_undo_takes_back_one_use(vscode, service):
@@ -103,7 +114,7 @@ def test_tab_leads_to_the_next_file_and_shows_the_edit_first(vscode, service):
     for key in ["ArrowLeft"] * len("() {}") + ["Control+Shift+ArrowLeft"]:
         vscode.press(key)
     vscode.type("zork")
-    wait_for(vscode.edit, ["Tab: go to user.ts:1"])
+    wait_for_edit(vscode, ["Tab: go to user.ts:1"])
     vscode.press("Tab")
     wait_for(vscode.edit, ["sniff", "zork", "Tab"])
     assert vscode.text() == user
@@ -119,7 +130,7 @@ def test_typescripts_error_shows_a_member_through_any_receiver(vscode):
     for key in ["ArrowLeft"] * len(" = 1 }") + ["Control+Shift+ArrowLeft"]:
         vscode.press(key)
     vscode.type("zork")
-    wait_for(vscode.edit, ["coins", "zork", "Tab"])
+    wait_for_edit(vscode, ["coins", "zork", "Tab"])
     vscode.press("Tab")
     wait_for(vscode.text, text.replace("coins", "zork"))
 
