@@ -12,11 +12,12 @@ import time
 import pytest
 
 from rest_lsp.auto_import.script import Script
-from rest_lsp.auto_import.unbound import unbound_names
+from rest_lsp.auto_import.unbound import unbound
 from rest_lsp.context.catalog import Outline
 from rest_lsp.context.files import Files, Overlay
 from rest_lsp.context.source import Source
 from rest_lsp.languages import language_for
+from rest_lsp.syntax.names import Names
 
 TEXTS = int(os.environ.get("REST_LSP_FUZZ_TEXTS", "100"))
 FAMILIES = ["python", "typescript"] * 3 + ["cpp", "go", "rust", "java", "csharp", "sql", "ruby"]
@@ -37,7 +38,8 @@ def read(text, family):
         source.signature(definition.line)
     if family in ("python", "typescript"):
         script = Script(source.reading)
-        unbound_names(source.reading)
+        for name in ("a", "Name"):
+            unbound(Names(source.reading), name)
         assert script.top <= len(text)
     files = Files(None)
     files.overlay({"a": Overlay(text, language)})
