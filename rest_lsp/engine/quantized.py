@@ -15,6 +15,7 @@ GROUP = 32
 SLICE_VALUES = 1 << 18
 """Converted at a time, so that the copies stay in the processor's cache."""
 FLOAT_TYPES = {"F32": np.float32, "F16": np.float16, "BF16": np.uint16}  # numpy has no bfloat16
+_INEXACT = 0xFFFF  # not a number in bfloat16
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,15 @@ class Weight:
         import gguf
 
         return gguf.dequantize(self.data, gguf.GGMLQuantizationType[self.dtype])
+
+    def as_published(self) -> "Weight":
+        """In bfloat16 if that changes no value, as in an F16 file made from such a model."""
+        if self.dtype != "F16":
+            return self
+        every = np.arange(1 << 16, dtype=np.uint16).view(np.float16).astype(np.float32)
+        rest, halves = every.view(np.uint16).reshape(-1, 2).T
+        converted = np.where(rest, _INEXACT, halves)[self.data.view(np.uint16)]
+        return self if converted.max() == _INEXACT else Weight("BF16", converted)
 
     def as_q8(self) -> "Weight":
         blocks = np.empty((len(self), self.columns // GROUP, 2 + GROUP), np.uint8)

@@ -52,12 +52,20 @@ def logits_of(backend, start, tree):
 def test_logits_and_likeliest_tokens_match_transformers(loaded):
     backend, folder = loaded
     tokens = random_tokens(np.random.default_rng(0), 130)
-    with torch.no_grad():
-        expected = reference_model(folder).float()(torch.tensor([tokens])).logits[0, 90:].numpy()
+    kind = backend.description.split(", ")[1]
+
+    @torch.no_grad()
+    def reference(dtype):
+        return reference_model(folder, dtype)(torch.tensor([tokens])).logits[0, 90:].float().numpy()
+
+    def error(logits):
+        return np.abs(logits - expected).mean() / expected.std()
+
+    expected = reference("float32")
     backend.read(0, 0, tokens[:90])
     logits, verdict = logits_of(backend, 90, Tree.chain(tokens[90:]))
-    error = np.abs(logits - expected).mean() / expected.std()
-    assert error < {"int8": 0.08, "int4": 0.6}.get(backend.description.split(", ")[1], 1e-5)
+    limits = {"float32": 1e-5, "int8": 0.08, "int4": 0.6}
+    assert error(logits) < (limits.get(kind) or error(reference(kind)))
     top = torch.tensor(logits).softmax(-1).topk(verdict.top_ids.shape[1])
     assert np.array_equal(verdict.top_ids, top.indices)
     assert np.allclose(verdict.top_probabilities, top.values, atol=1e-5)

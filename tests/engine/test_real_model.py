@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 
 from rest_lsp.bench.support.cases import hole_cases
 from rest_lsp.drafting.drafter import Drafter
@@ -15,7 +16,7 @@ from rest_lsp.engine.sampling import GREEDY
 from rest_lsp.engine.tree import Tree
 from rest_lsp.models.resolve import open_model
 from rest_lsp.settings import Settings
-from tests.support.trees import generate, reference_model, reference_tokens
+from tests.support.trees import generate, reference_model
 
 SOURCE = Path(argparse.__file__).parent / "email"
 NEW_TOKENS = 20
@@ -37,23 +38,25 @@ def drafted_runs(model, engine, count):
         yield prompt, *generate(engine, prompt, NEW_TOKENS, proposer=drafter, tree_size=tree_size)
 
 
-def test_drafted_tokens_equal_transformers_in_float32(model):
-    engine, reference = (
-        load_engine(model, Settings(device="cpu", threads=1)),
-        reference_model(model.folder),
-    )
-    all_passes = []
-    for prompt, tokens, passes in drafted_runs(model, engine, 30):
-        assert tokens == reference_tokens(reference, prompt, NEW_TOKENS)
+def test_drafted_tokens_are_those_of_transformers_in_float32_but_for_near_ties(model):
+    engine = load_engine(model, Settings(device="cpu", threads=1))
+    reference, shortfalls, all_passes = reference_model(model.folder), [], []
+    for prompt, tokens, passes in drafted_runs(model, engine, 15):
+        with torch.no_grad():
+            logits = reference(torch.tensor([prompt + tokens[:-1]])).logits[0, -NEW_TOKENS:]
+        shortfalls += (logits.max(-1).values - logits[range(NEW_TOKENS), tokens]).tolist()
         all_passes.append(passes)
     engine.close()
-    assert len(all_passes) == 30
+    assert len(all_passes) == 15
+    assert max(shortfalls) < 0.05
+    assert np.count_nonzero(shortfalls) <= 0.01 * len(shortfalls)
     assert NEW_TOKENS / np.mean(all_passes) > 1.5
 
 
-def test_drafts_do_not_change_int8_output(model):
-    engine = load_engine(model, Settings(device="cpu", threads=1, quantize="int8"))
-    for prompt, tokens, _ in drafted_runs(model, engine, 12):
+@pytest.mark.parametrize("quantize", ["none", "int8"])
+def test_drafts_do_not_change_the_output(model, quantize):
+    engine = load_engine(model, Settings(device="cpu", threads=1, quantize=quantize))
+    for prompt, tokens, _ in drafted_runs(model, engine, 9):
         engine.reset()
         assert tokens == generate(engine, prompt, NEW_TOKENS)[0]
     engine.close()

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 from numba import njit
 
-from rest_lsp.engine.cpu.encodings import ENCODINGS, PANEL
+from rest_lsp.engine.cpu.encodings import BFLOAT16_ROWS, ENCODINGS, INT8_ROWS, PANEL
 from rest_lsp.engine.cpu.packing import PackedMatrix
-from rest_lsp.engine.cpu.steps import quantize_row
+from rest_lsp.engine.cpu.steps import halve_row, quantize_row
 from rest_lsp.engine.cpu.tiles import multiply
 from rest_lsp.engine.quantized import GROUP, Weight
 from rest_lsp.models.gguf_file import BLOCKS
@@ -17,23 +17,24 @@ OUTPUTS, DEPTH = 70, 512
 
 
 @njit
-def multiply_panels(table, inputs, quantized, out):
-    rows, depth = inputs.shape
+def multiply_panels(table, forms, out):
+    _, rows, depth = forms.shape
     for row in range(rows):
-        quantize_row(inputs[row].ctypes.data, quantized[row].ctypes.data, depth)
-    for number, (panel, function, takes_int8) in enumerate(table):
-        x, at = (quantized if takes_int8 else inputs).ctypes.data, out[0, PANEL * number :]
+        quantize_row(forms[0, row].ctypes.data, forms[INT8_ROWS, row].ctypes.data, depth)
+        halve_row(forms[0, row].ctypes.data, forms[BFLOAT16_ROWS, row].ctypes.data, depth)
+    for number, (panel, function, takes) in enumerate(table):
+        x, at = forms[takes].ctypes.data, out[0, PANEL * number :]
         multiply(function, rows, x, 4 * depth, panel, depth, at.ctypes.data, out.strides[0], 0, x)
 
 
 def product(matrix, inputs):
     out = np.zeros((len(inputs), len(matrix.panels) * PANEL), np.float32)
-    multiply_panels(matrix.table(), inputs, np.zeros_like(inputs), out)
+    multiply_panels(matrix.table(), np.stack([inputs] * 3), out)
     return out[:, :OUTPUTS]
 
 
 def whole_inputs(random, values):
-    """With a peak of 127 in each group, whole numbers become int8 without rounding."""
+    """With a peak of 127 in each group, whole numbers become int8 or bfloat16 without rounding."""
     inputs = random.choice(values, (13, DEPTH)).astype(np.float32)
     inputs[:, ::GROUP] = 127
     return inputs
@@ -80,3 +81,15 @@ def test_rounding_loses_no_more_than_the_reference_does(dtype):
     ours = PackedMatrix(Weight("F32", values), dtype).rows(np.arange(OUTPUTS))
     reference = gguf.dequantize(gguf.quantize(values, kind), kind)
     assert np.linalg.norm(ours - values) < 1.01 * np.linalg.norm(reference - values)
+
+
+def test_float16_becomes_bfloat16_only_if_no_value_changes():
+    # The smallest are below float16's normal numbers, as some of a real model's are.
+    values = np.random.default_rng(4).standard_normal((OUTPUTS, DEPTH), np.float32)
+    values *= np.geomspace(1e-9, 10, DEPTH, dtype=np.float32)
+    converted = Weight("BF16", (values.view(np.uint32) >> 16).astype(np.uint16)).float32()
+    weight = Weight("F16", converted.astype(np.float16))
+    assert weight.as_published().dtype == "BF16"
+    assert np.array_equal(weight.as_published().float32(), weight.float32())
+    weight.data[-1, -1] = 1 + 2**-10
+    assert weight.as_published() is weight

@@ -37,8 +37,8 @@ def plain_backend(folder, plan, device="cpu", dtype=torch.float32):
     return TorchBackend(Llama(Shape.of(read_config(folder)), read, plan), plan)
 
 
-def reference_model(folder):
-    return AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32, use_kernels=False)
+def reference_model(folder, dtype=torch.float32):
+    return AutoModelForCausalLM.from_pretrained(folder, dtype=dtype, use_kernels=False)
 
 
 def reference_tokens(model, prompt, count):

@@ -6,7 +6,7 @@ from numba import float32, int64
 
 from rest_lsp.engine.compiling import kernel
 from rest_lsp.engine.cpu.encodings import PANEL
-from rest_lsp.engine.cpu.machine import exp, floats, ints, nearest
+from rest_lsp.engine.cpu.machine import exp, float16_bits, floats, ints, nearest, shorts
 from rest_lsp.engine.cpu.steps import maximum, rms_norm
 from rest_lsp.engine.cpu.tiles import TILE_ROWS, multiply
 from rest_lsp.engine.quantized import GROUP
@@ -23,20 +23,38 @@ def _value_panels(state: Any) -> int:
 @kernel()
 def _cache_of(state: Any, cache: int, layer: int, head: int) -> tuple[int, int]:
     """The addresses of one head's keys and values."""
-    head_bytes = 4 * state.length * _value_panels(state) * PANEL
+    head_bytes = state.cache_item * state.length * _value_panels(state) * PANEL
     keys = cache + (2 * layer * state.kv_heads + head) * head_bytes
     return keys, keys + state.kv_heads * head_bytes
 
 
 @kernel()
-def _key_at(state: Any, keys: int, entry: int) -> Any:
-    """Dimension d of the key is at [d * PANEL]."""
-    return floats(keys + 4 * (entry // PANEL * state.head_dim * PANEL + entry % PANEL))
+def _key_at(state: Any, keys: int, entry: int) -> int:
+    """A key's dimensions are PANEL apart."""
+    return keys + state.cache_item * (entry // PANEL * state.head_dim * PANEL + entry % PANEL)
 
 
 @kernel()
-def _value_at(state: Any, values: int, panel: int, entry: int) -> Any:
-    return floats(values + 4 * PANEL * (panel * state.length + entry))
+def _value_at(state: Any, values: int, panel: int, entry: int) -> int:
+    return values + state.cache_item * PANEL * (panel * state.length + entry)
+
+
+@kernel()
+def _store(state: Any, source: int, target: int, count: int, spacing: int) -> None:
+    for i in range(count):
+        if state.cache_item == 2:
+            shorts(target)[i * spacing] = float16_bits(floats(source)[i])
+        else:
+            floats(target)[i * spacing] = floats(source)[i]
+
+
+@kernel()
+def _move(state: Any, source: int, target: int, count: int, spacing: int) -> None:
+    for i in range(count):
+        if state.cache_item == 2:
+            shorts(target)[i * spacing] = shorts(source)[i * spacing]
+        else:
+            floats(target)[i * spacing] = floats(source)[i * spacing]
 
 
 @kernel()
@@ -81,15 +99,11 @@ def write_kv(
         entry = batch.start + row
         address = _head_of(state, weights, row, state.heads + head)
         _rotate(state, address, batch.start + ints(state.depths)[row])
-        key, cached = floats(address), _key_at(state, keys, entry)
-        for d in range(state.head_dim):
-            cached[d * PANEL] = key[d]
+        _store(state, address, _key_at(state, keys, entry), state.head_dim, PANEL)
         address = _head_of(state, weights, row, state.heads + state.kv_heads + head)
         for panel in range(_value_panels(state)):
-            value = floats(address + 4 * PANEL * panel)
-            cached = _value_at(state, values, panel, entry)
-            for d in range(min(PANEL, state.head_dim - PANEL * panel)):
-                cached[d] = value[d]
+            cached, done = _value_at(state, values, panel, entry), PANEL * panel
+            _store(state, address + 4 * done, cached, min(PANEL, state.head_dim - done), 1)
 
 
 @kernel()
@@ -98,13 +112,10 @@ def move_entry(state: Any, cache: int, source: int, target: int) -> None:
         for head in range(state.kv_heads):
             keys, values = _cache_of(state, cache, layer, head)
             old, new = _key_at(state, keys, source), _key_at(state, keys, target)
-            for d in range(state.head_dim):
-                new[d * PANEL] = old[d * PANEL]
+            _move(state, old, new, state.head_dim, PANEL)
             for panel in range(_value_panels(state)):
                 old = _value_at(state, values, panel, source)
-                new = _value_at(state, values, panel, target)
-                for d in range(PANEL):
-                    new[d] = old[d]
+                _move(state, old, _value_at(state, values, panel, target), PANEL, 1)
 
 
 @kernel()
@@ -147,18 +158,18 @@ def attend(
 
     keys, values = _cache_of(state, batch.cache, layer, head)
     seen = batch.start + (last - 1) // group + 1
-    panels, key_bytes = (seen + PANEL - 1) // PANEL, 4 * PANEL * size
+    panels, key_bytes = (seen + PANEL - 1) // PANEL, state.cache_item * PANEL * size
     for panel in range(panels):
         at, out = keys + panel * key_bytes, scores + 4 * PANEL * panel
         ahead = at + key_bytes if panel + 1 < panels else values
-        multiply(state.multiply_float32, count, queries, width, at, size, out, pitch, 0, ahead)
+        multiply(state.multiply_cache, count, queries, width, at, size, out, pitch, 0, ahead)
     for i in range(count):
         row = (first + i) // group
         floats(shares)[i] = _softmax(state, batch, row, scores + i * pitch, panels * PANEL)
     for panel in range(_value_panels(state)):
-        at, out = values + 4 * PANEL * state.length * panel, mixed + 4 * PANEL * panel
+        at, out = _value_at(state, values, panel, 0), mixed + 4 * PANEL * panel
         multiply(
-            state.multiply_float32, count, scores, pitch, at, seen, out, width, 0, at + key_bytes
+            state.multiply_cache, count, scores, pitch, at, seen, out, width, 0, at + key_bytes
         )
 
     for i in range(count):

@@ -14,12 +14,12 @@ from rest_lsp.engine.backend import FEW_TOKENS, MAX_ROWS, TOP_K, Verdict
 from rest_lsp.engine.checkpoint import Checkpoint
 from rest_lsp.engine.cpu.encodings import ENCODINGS, PANEL
 from rest_lsp.engine.cpu.forward import COUNTER_BYTES, HEAD_PHASES, LAYER_PHASES, compact, forward
-from rest_lsp.engine.cpu.machine import AVX512
+from rest_lsp.engine.cpu.machine import AVX512, HALF_FLOATS
 from rest_lsp.engine.cpu.packing import aligned_zeros, padded
 from rest_lsp.engine.cpu.records import BATCH, STATE
 from rest_lsp.engine.cpu.tiles import TILE_ROWS, multiplier
 from rest_lsp.engine.cpu.weights import PackedWeights
-from rest_lsp.engine.quantized import Array
+from rest_lsp.engine.quantized import FLOAT_TYPES, Array
 from rest_lsp.engine.sampling import Sampling
 from rest_lsp.engine.shape import Shape
 from rest_lsp.engine.tree import Floats, Tree
@@ -48,6 +48,8 @@ class CpuBackend:
         self.description = f"cpu, {self._weights.kind_name}, {self._threads} threads"
 
         self._value_panels = -(-shape.head_dim // PANEL)
+        # Every pass reads the whole cache, which can weigh half as much as 4-bit weights do.
+        self._cache_type = "F16" if HALF_FLOATS and self._weights.kind_name != "float32" else "F32"
         self._allocate_caches()
         self._allocate_buffers()
         progress("Preparing kernels for this CPU", 0, 0)
@@ -94,7 +96,7 @@ class CpuBackend:
         by_entry = values[-1, :, :, start:end].transpose(0, 2, 1, 3)
         by_entry = by_entry.reshape(heads, end - start, self._value_panels * PANEL)
         keys = keys[-1][:, entries // PANEL, :, entries % PANEL].transpose(1, 0, 2)
-        return keys, by_entry[..., : self._shape.head_dim]
+        return keys.astype(np.float32), by_entry[..., : self._shape.head_dim].astype(np.float32)
 
     def close(self) -> None:
         for queue, worker in zip(self._queues, self._workers, strict=True):
@@ -136,7 +138,8 @@ class CpuBackend:
 
     def _allocate_caches(self) -> None:
         shape, width = self._shape, self._value_panels * PANEL
-        entry_bytes = 4 * 2 * shape.layers * shape.kv_heads * width
+        dtype = np.dtype(FLOAT_TYPES[self._cache_type])
+        entry_bytes = dtype.itemsize * 2 * shape.layers * shape.kv_heads * width
         entries = _CACHE_BYTES // entry_bytes
         self.max_length = min(shape.max_positions, 8192, max(2048, entries // _LEAST_SLOTS))
         self.slots = min(_MOST_SLOTS, max(1, entries // self.max_length))
@@ -144,7 +147,7 @@ class CpuBackend:
         size = entry_bytes * padded(self.max_length)
         regions = [mmap.mmap(-1, size, access=mmap.ACCESS_COPY) for _ in range(self.slots)]
         layout = (shape.layers, 2, shape.kv_heads, -1)
-        self._caches = [np.frombuffer(region, np.float32).reshape(layout) for region in regions]
+        self._caches = [np.frombuffer(region, dtype).reshape(layout) for region in regions]
 
     def _allocate_buffers(self) -> None:
         shape, rows, length = self._shape, self.prefill_chunk, padded(self.max_length)
@@ -154,7 +157,7 @@ class CpuBackend:
         stride = padded(max(shape.hidden, shape.intermediate, qkv)) + 16
         attention = TILE_ROWS * (length + 2 * self._value_panels * PANEL + 32)
         scratch = padded(max(attention, rows * 2 * PANEL))
-        names = ("residual", "normed", "qkv", "attended", "activated", "quantized")
+        names = ("residual", "normed", "qkv", "attended", "activated", "int8_rows", "bfloat16_rows")
         self._buffers = {name: aligned_zeros((rows, stride)) for name in names}
         self._buffers["cosines"], self._buffers["sines"] = shape.rotary_tables(length)
         self._buffers |= {
@@ -170,7 +173,8 @@ class CpuBackend:
         values |= {"length": length, "threads": self._threads, "stride": stride}
         values |= {"logits_stride": padded(shape.vocab) + 16, "scratch_bytes": 4 * scratch}
         values |= {"query_padding": padded(queries) - queries, "key_padding": padded(keys) - keys}
-        values["multiply_float32"] = multiplier(ENCODINGS["F32"])
+        values["multiply_cache"] = multiplier(ENCODINGS[self._cache_type])
+        values["cache_item"] = self._caches[0].itemsize
         self._state = np.array([tuple(values[name] for name in STATE.names or ())], STATE)
         phases = shape.layers * LAYER_PHASES + HEAD_PHASES
         self._counter_bytes = (phases * (self._threads + 1) + 1) * COUNTER_BYTES

@@ -1,6 +1,7 @@
-"""Sums of products of bytes, as LLVM IR for each kind of processor. All give the same integers.
+"""Sums of products of narrow numbers, as LLVM IR for each kind of processor.
 
-Operands are vectors of 32-bit lanes. A lane holds four weights' codes, or four int8 inputs.
+Operands are vectors of 32-bit lanes. A lane holds four weights' codes, or four int8 inputs, and
+every processor gives the same integers.
 """
 
 from collections.abc import Callable
@@ -9,9 +10,9 @@ from typing import Any
 
 from llvmlite import ir
 
-from rest_lsp.engine.cpu.machine import ARM_DOT, AVX2, AVX512, I32, VNNI, call
+from rest_lsp.engine.cpu.machine import ARM_DOT, AVX2, AVX512, I16, I32, VNNI, call
 
-_I8, _I16 = ir.IntType(8), ir.IntType(16)
+_I8 = ir.IntType(8)
 _REGISTER_LANES = 16 if VNNI and AVX512 else 8 if AVX2 else 4
 
 
@@ -48,6 +49,15 @@ class DotProduct:
         return self._total
 
 
+def add_bfloat16_pairs(b: Any, total: Any, weights: Any, inputs: Any) -> Any:
+    """For BFLOAT16_DOT. Each lane holds two bfloat16, and `total` is of floats."""
+
+    def emit(b: Any, total: Any, *pairs: Any) -> Any:
+        return call(b, "llvm.x86.avx512bf16.dpbf16ps.512", total.type, total, *pairs)
+
+    return _by_register(b, emit, total, weights, inputs)
+
+
 def _by_register(b: Any, emit: Callable[..., Any], *operands: Any) -> Any:
     def lanes(first: int, count: int) -> Any:
         return ir.VectorType(I32, count)(list(range(first, first + count)))
@@ -78,7 +88,7 @@ def _arm_dot(b: Any, total: Any, codes: Any, inputs: Any) -> Any:
 
 
 def _avx2_pairs(b: Any, pairs: Any, codes: Any, inputs: Any, signed: bool) -> Any:
-    pairs, codes, inputs = _as(b, _I16, pairs), _as(b, _I8, codes), _as(b, _I8, inputs)
+    pairs, codes, inputs = _as(b, I16, pairs), _as(b, _I8, codes), _as(b, _I8, inputs)
     if signed:  # The instruction takes unsigned weights, so their signs move to the inputs.
         inputs = call(b, "llvm.x86.avx2.psign.b", inputs.type, inputs, codes)
         codes = call(b, "llvm.abs.v32i8", codes.type, codes, ir.IntType(1)(0))
@@ -87,7 +97,7 @@ def _avx2_pairs(b: Any, pairs: Any, codes: Any, inputs: Any, signed: bool) -> An
 
 
 def _avx2_widen(b: Any, total: Any, pairs: Any) -> Any:
-    pairs = _as(b, _I16, pairs)
+    pairs = _as(b, I16, pairs)
     return _pinned(
         b, b.add(total, call(b, "llvm.x86.avx2.pmadd.wd", total.type, pairs, pairs.type(1)))
     )
@@ -105,8 +115,8 @@ def _halves(b: Any, vector: Any) -> tuple[Any, Any]:
 
 
 def _portable_pairs(b: Any, pairs: Any, codes: Any, inputs: Any) -> Any:
-    pairs = _as(b, _I16, pairs)
-    for code, value in zip(*(_halves(b, _as(b, _I16, x)) for x in (codes, inputs)), strict=True):
+    pairs = _as(b, I16, pairs)
+    for code, value in zip(*(_halves(b, _as(b, I16, x)) for x in (codes, inputs)), strict=True):
         pairs = b.add(pairs, b.mul(code, value))
     return _as(b, I32, pairs)
 

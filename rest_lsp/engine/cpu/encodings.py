@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rest_lsp.engine.cpu.machine import AVX512
+from rest_lsp.engine.cpu.machine import AVX512, BFLOAT16_DOT
 from rest_lsp.engine.quantized import GROUP
 
 PANEL = 32 if AVX512 else 16
+FLOAT32_ROWS, INT8_ROWS, BFLOAT16_ROWS = 0, 1, 2  # bits, so that a matrix can ask for several
 
 
 class Encoding(NamedTuple):
@@ -25,6 +26,13 @@ class Encoding(NamedTuple):
     def inputs(self) -> int:
         """In one step. Two bfloat16 share a lane."""
         return GROUP if self.scales else 2 if self.name == "bfloat16" else 1
+
+    @property
+    def takes(self) -> int:
+        """The form of the rows that it multiplies."""
+        if self.scales:
+            return INT8_ROWS
+        return BFLOAT16_ROWS if BFLOAT16_DOT and self.name == "bfloat16" else FLOAT32_ROWS
 
     @property
     def step(self) -> np.dtype:

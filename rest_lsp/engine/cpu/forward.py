@@ -10,7 +10,7 @@ from typing import Any
 from rest_lsp.engine.backend import TOP_K
 from rest_lsp.engine.compiling import entry_point, kernel
 from rest_lsp.engine.cpu import attention, screening, steps
-from rest_lsp.engine.cpu.encodings import PANEL
+from rest_lsp.engine.cpu.encodings import BFLOAT16_ROWS, INT8_ROWS, PANEL
 from rest_lsp.engine.cpu.machine import atomic_load, fetch_add, longs, pause, yield_core
 from rest_lsp.engine.cpu.tiles import TILE_ROWS, multiply
 
@@ -51,7 +51,7 @@ def _task_count(state: Any, batch: Any, layer: Any, phase: int) -> int:
         return state.kv_heads * _query_blocks(state, batch)
     if phase == RANK:
         return batch.rows
-    return row_blocks if phase in _NORMS or matrix.takes_int8_rows else 0
+    return row_blocks if phase in _NORMS or matrix.takes else 0
 
 
 @kernel()
@@ -71,13 +71,15 @@ def _prepare_rows(state: Any, batch: Any, layer: Any, phase: int, task: int) -> 
         at = 4 * state.stride * row
         if phase in _NORMS:
             steps.rms_norm(state.residual + at, norm, source + at, state.hidden, state.norm_eps)
-        if matrix.takes_int8_rows:
-            steps.quantize_row(source + at, state.quantized + at, matrix.depth)
+        if matrix.takes & INT8_ROWS:
+            steps.quantize_row(source + at, state.int8_rows + at, matrix.depth)
+        if matrix.takes & BFLOAT16_ROWS:
+            steps.halve_row(source + at, state.bfloat16_rows + at, matrix.depth)
 
 
 @kernel()
 def _panel(matrix: Any, number: int) -> Any:
-    """Its address, its function, and whether that takes int8 rows."""
+    """Its address, its function, and the form of rows that that takes."""
     return longs(matrix.table + 24 * number)
 
 
@@ -93,7 +95,7 @@ def _matmul(
         out, pitch = state.logits + column, 4 * state.logits_stride
     for i in range(width):
         panel, add = _panel(matrix, width * task + i), int(phase in (OUT, DOWN))
-        x = state.quantized if panel[2] else _input_of(state, phase)
+        x = (_input_of(state, phase), state.int8_rows, state.bfloat16_rows)[panel[2]]
         after = ahead if i + 1 == width else _panel(matrix, width * task + 1)[0]
         at = out + 4 * PANEL * i
         multiply(panel[1], rows, x, stride, panel[0], matrix.depth, at, pitch, add, after)

@@ -17,9 +17,11 @@ AVX2 = "+avx2" in _FEATURES
 AVX512 = "+avx512f" in _FEATURES
 VNNI = ("+avx512vnni" if AVX512 else "+avxvnni") in _FEATURES
 ARM_DOT = "+dotprod" in _FEATURES or _NAME.startswith("apple-m")  # macOS may list no features
+# AMD's instruction does twice the work of a float32 one. Intel's takes longer than two of those.
+BFLOAT16_DOT = {"+avx512bf16", "+sse4a"} <= _FEATURES
 HALF_FLOATS = not X86 or "+f16c" in _FEATURES
 
-I32, I64, F32 = ir.IntType(32), ir.IntType(64), ir.FloatType()
+I16, I32, I64, F32 = ir.IntType(16), ir.IntType(32), ir.IntType(64), ir.FloatType()
 
 
 def call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
@@ -51,6 +53,7 @@ def _pointer_to(element: Any, llvm_type: Any) -> Any:
 
 
 floats = _pointer_to(types.float32, F32)
+shorts = _pointer_to(types.int16, I16)
 ints = _pointer_to(types.int32, I32)
 longs = _pointer_to(types.int64, I64)
 
@@ -86,6 +89,20 @@ def larger(builder: Any, first: Any, second: Any) -> Any:
 @operation(types.int32(types.float32))
 def nearest(builder: Any, value: Any) -> Any:
     return builder.fptosi(call(builder, "llvm.rint.f32", F32, value), I32)
+
+
+@operation(types.int16(types.float32))
+def float16_bits(builder: Any, value: Any) -> Any:
+    """Of the nearest finite float16. Only for a processor with HALF_FLOATS."""
+    for comparison, limit in ((">", F32(-65504)), ("<", F32(65504))):
+        value = builder.select(builder.fcmp_ordered(comparison, value, limit), value, limit)
+    return builder.bitcast(builder.fptrunc(value, ir.HalfType()), I16) if HALF_FLOATS else I16(0)
+
+
+@operation(types.int16(types.float32))
+def bfloat16_bits(builder: Any, value: Any) -> Any:
+    rounded = builder.add(builder.bitcast(value, I32), I32(0x8000))
+    return builder.trunc(builder.lshr(rounded, I32(16)), I16)
 
 
 # 2^f on [-0.5, 0.5], highest power first: a Chebyshev fit, good to float32's last bit or two.

@@ -53,10 +53,10 @@ class PackedMatrix:
             self._pack(weight[first : first + rows], self.panels[first // PANEL :][: rows // PANEL])
 
     def table(self) -> Array:
-        """For each panel: its address, its `multiply`, and whether that takes int8 rows."""
+        """For each panel: its address, its `multiply`, and the form of rows that that takes."""
         table = np.empty((len(self.panels), 3), np.int64)
         table[:, 0] = self.panels.ctypes.data + self.panels.strides[0] * np.arange(len(table))
-        table[:, 1:] = multiplier(self.encoding), bool(self.encoding.scales)
+        table[:, 1:] = multiplier(self.encoding), self.encoding.takes
         return table
 
     def rows(self, indices: Ids) -> Floats:

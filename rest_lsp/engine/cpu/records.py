@@ -7,8 +7,8 @@ def _record(integers: str, **others: object) -> np.dtype:
     return np.dtype([*((name, np.int64) for name in integers.split()), *others.items()], align=True)
 
 
-MATRIX = _record("table panels depth takes_int8_rows")
-"""`table` is the address of `PackedMatrix.table`."""
+MATRIX = _record("table panels depth takes")
+"""`table` is the address of `PackedMatrix.table`, and `takes` has each form of rows in it."""
 
 SCREEN = _record("weights tokens token_steps group_steps kind row_bytes")
 """All zero unless the head is screened."""
@@ -20,17 +20,18 @@ LAYER = _record(
 STATE = _record(
     # Sizes. Activation buffers are float32 [rows, stride].
     "vocab hidden layers heads kv_heads head_dim length threads stride logits_stride "
-    "query_padding key_padding "
+    "query_padding key_padding cache_item "
     # Addresses.
-    "residual normed qkv attended activated quantized logits scratch scratch_bytes "
-    "cosines sines top_ids top_probabilities parents depths final_norm multiply_float32",
+    "residual normed qkv attended activated int8_rows bfloat16_rows logits scratch "
+    "scratch_bytes cosines sines top_ids top_probabilities parents depths final_norm "
+    "multiply_cache",
     head=MATRIX,
     screen=SCREEN,
     norm_eps=np.float64,
 )
 
 BATCH = _record("rows start cache with_logits")
-"""`cache` is a slot: float32 [layers, 2, kv_heads, length * padded head_dim].
+"""`cache` is a slot: [layers, 2, kv_heads, length * padded head_dim] floats of `cache_item` bytes.
 
 A head's keys are [length / PANEL, head_dim, PANEL] and its values [head_dim / PANEL, length,
 PANEL]. Both are panels, so attention's two products use the same tiles as the weights do.

@@ -9,7 +9,19 @@ from rest_lsp.engine.backend import TOP_K
 from rest_lsp.engine.compiling import kernel
 from rest_lsp.engine.cpu import encodings
 from rest_lsp.engine.cpu.encodings import INPUT_GROUP_BYTES, PANEL
-from rest_lsp.engine.cpu.machine import F32, I32, I64, call, exp, floats, ints, larger, operation
+from rest_lsp.engine.cpu.machine import (
+    F32,
+    I32,
+    I64,
+    bfloat16_bits,
+    call,
+    exp,
+    floats,
+    ints,
+    larger,
+    operation,
+    shorts,
+)
 from rest_lsp.engine.cpu.tiles import load, spread
 from rest_lsp.engine.quantized import GROUP
 
@@ -64,6 +76,13 @@ def quantize_row(source: int, target: int, size: int) -> None:
     """Rounds a row to int8 with its own scales, so other rows have no say in its result."""
     for group in range(size // GROUP):
         _quantize_group(source + 4 * GROUP * group, target + INPUT_GROUP_BYTES * group)
+
+
+@kernel()
+def halve_row(source: int, target: int, size: int) -> None:
+    x, out = floats(source), shorts(target)
+    for i in range(size):
+        out[i] = bfloat16_bits(x[i])
 
 
 @kernel()

@@ -16,7 +16,7 @@ from numba.extending import intrinsic
 
 from rest_lsp.engine.compiling import cached
 from rest_lsp.engine.cpu import encodings
-from rest_lsp.engine.cpu.dots import DotProduct
+from rest_lsp.engine.cpu.dots import DotProduct, add_bfloat16_pairs
 from rest_lsp.engine.cpu.encodings import ENCODINGS, INPUT_GROUP_BYTES, PANEL, Encoding
 from rest_lsp.engine.cpu.machine import AVX512, F32, HALF_FLOATS, I32, I64, VNNI, call, operation
 from rest_lsp.engine.quantized import GROUP
@@ -84,8 +84,13 @@ class _Tile:
         self.add_column(self.load_float16(w), step)
 
     def bfloat16_step(self, w: Any, step: Any) -> None:
-        # A bfloat16 is the top half of a float32, so a lane holds two inputs' weights.
         b, pairs, column = self.b, self.load(_INTS, w), self.b.mul(step, I64(2))
+        if self.encoding.takes == encodings.BFLOAT16_ROWS:
+            for address, total in zip(self.inputs, self.sums, strict=True):
+                inputs = self.spread(self.load(I32, address, b.mul(step, I64(4))))
+                b.store(add_bfloat16_pairs(b, b.load(total), pairs, inputs), total)
+            return
+        # A bfloat16 is the top half of a float32, so a lane holds two inputs' weights.
         self.add_column(b.bitcast(b.shl(pairs, _INTS(16)), _FLOATS), column)
         self.add_column(b.bitcast(b.and_(pairs, _INTS(-65536)), _FLOATS), b.add(column, I64(1)))
 

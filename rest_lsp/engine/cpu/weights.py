@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from rest_lsp.engine.checkpoint import Checkpoint
+from rest_lsp.engine.cpu.machine import BFLOAT16_DOT
 from rest_lsp.engine.cpu.packing import PackedMatrix, aligned_zeros, padded
 from rest_lsp.engine.cpu.records import LAYER
 from rest_lsp.engine.cpu.screening import ScreenedHead, is_worthwhile
@@ -72,20 +73,22 @@ class PackedWeights:
             return self._vector(parts)
         if name == "gate_up" and len(parts) == 1:
             parts = [parts[0][: len(parts[0]) // 2], parts[0][len(parts[0]) // 2 :]]
-        packed = [
-            PackedMatrix(part, self._rounded if self._rounds(part) else None, self._allocate)
-            for part in parts
-        ]
+        packed = [self._packed(part) for part in parts]
         for part in packed:
             self._layer_bytes[part.encoding.name] += part.panels.nbytes
         # Gates and ups alternate, so that one task has both factors of its activations.
         join = np.hstack if name == "gate_up" else np.vstack
         return self._matrix(join([part.table() for part in packed]).reshape(-1, 3), packed[0].depth)
 
+    def _packed(self, weight: Weight) -> PackedMatrix:
+        if self._rounds(weight):
+            return PackedMatrix(weight, self._rounded, self._allocate)
+        return PackedMatrix(weight.as_published() if BFLOAT16_DOT else weight, None, self._allocate)
+
     def _matrix(self, table: Array, depth: int) -> tuple[int, ...]:
         # The last panel too has one to prefetch.
         self._blocks.append(np.vstack([table, table[-1:]]))
-        return self._blocks[-1].ctypes.data, len(table), depth, int(table[:, 2].any())
+        return self._blocks[-1].ctypes.data, len(table), depth, np.bitwise_or.reduce(table[:, 2])
 
     def _vector(self, parts: list[Weight]) -> int:
         vectors = [
