@@ -11,7 +11,7 @@ from typer import BadParameter, Option
 
 from rest_lsp.bench.support.cases import Case, suites
 from rest_lsp.bench.support.contenders import Contender, Lap, LlamaCpp, Ours, Transformers, race
-from rest_lsp.bench.support.llama_server import NGRAM_DRAFTS, LlamaServer
+from rest_lsp.bench.support.llama_server import IK_LLAMA_CPP, LLAMA_CPP, LlamaServer
 from rest_lsp.bench.support.options import (
     Count,
     HumanEvalFlag,
@@ -54,6 +54,9 @@ def speed(
     llama_drafts: Annotated[
         list[str] | None, Option(help="Its flags for n-gram drafts; repeatable.")
     ] = None,
+    ik_server: Annotated[Path | None, Option(help="ik_llama.cpp's server.")] = None,
+    ik_flags: Annotated[str, Option(help="More flags for that.")] = "",
+    ik_drafts: Annotated[list[str] | None, Option(help="Its flags for drafts; repeatable.")] = None,
     int8: Annotated[bool, Option(help="Also run with int8.")] = False,
     full_trees: Annotated[bool, Option(help="Also count tokens/pass at 64 nodes.")] = False,
     plot: PlotFile = None,
@@ -62,8 +65,12 @@ def speed(
     dtypes = [] if transformers == "none" else transformers.split(",")
     if not set(dtypes) <= {"float32", "bfloat16", "float16"}:
         raise BadParameter("--transformers takes float32, bfloat16, float16 or none.")
-    if gguf and llama_server is None:
-        raise UserError("--gguf needs a server to run it. Add --llama-server.")
+    peers = {
+        LLAMA_CPP: (llama_server, llama_flags, llama_drafts),
+        IK_LLAMA_CPP: (ik_server, ik_flags, ik_drafts),
+    }
+    if gguf and not (llama_server or ik_server):
+        raise UserError("--gguf needs a server to run it. Add --llama-server or --ik-server.")
     if same_files and not gguf:
         raise UserError("--same-files has no file to run. Add --gguf.")
     results, tables = {}, {}
@@ -76,18 +83,18 @@ def speed(
                 _ours(model, replace(settings, quantize="int8"), "rest-lsp int8", False, progress)
             )
         for weights in gguf or []:
-            assert llama_server
             if same_files:
                 own = replace(settings, model=str(weights.resolve()), quantize="none")
                 name = f"rest-lsp {weights.stem}"
                 groups.append(_ours(open_model(own, progress), own, name, full_trees, progress))
-            group: Group = {}
-            for label, flags in _llama_variants(llama_flags, llama_drafts or [NGRAM_DRAFTS]):
-                server = LlamaServer(llama_server, weights, settings.threads or cores(), flags)
-                group[f"llama.cpp {weights.stem}{label}"] = LlamaCpp(
-                    model, stack.enter_context(server)
-                )
-            groups.append(group)
+            for peer, (program, common, drafts) in peers.items():
+                if not program:
+                    continue
+                groups.append(group := {})
+                for label, flags in _llama_variants(common, drafts or [peer.drafts]):
+                    server = LlamaServer(program, weights, settings.threads or cores(), flags, peer)
+                    stack.enter_context(server)
+                    group[f"{peer.name} {weights.stem}{label}"] = LlamaCpp(model, server)
         groups += [_transformers(model, settings, dtype) for dtype in dtypes]
         race(groups, Case(model.tokenizer.encode("def warm_up(every, engine):\n    total =")))
         for title, cases in chosen.items():

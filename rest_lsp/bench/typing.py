@@ -17,7 +17,7 @@ from typer import Option
 
 from rest_lsp.bench.support.editor import Editor
 from rest_lsp.bench.support.http_service import http_service
-from rest_lsp.bench.support.llama_server import NGRAM_DRAFTS, LlamaServer
+from rest_lsp.bench.support.llama_server import LLAMA_CPP, LlamaServer
 from rest_lsp.bench.support.options import Repository, ShapeFlag, TokenizerName, benchmark
 from rest_lsp.bench.support.random_models import random_model, save_random_gguf
 from rest_lsp.bench.support.report import Report, Row, hardware
@@ -101,7 +101,7 @@ def typing(
         model, peers = open_model(settings, progress), {}
         if llama_server:
             gguf = gguf or save_random_gguf(model, settings.quantize)
-            drafts = {} if shape else {"llama-server, n-gram drafts": NGRAM_DRAFTS}
+            drafts = {} if shape else {"llama-server, n-gram drafts": LLAMA_CPP.drafts}
             for name, flags in ({"llama-server": ""} | drafts).items():
                 threads, all_flags = settings.threads or cores(), f"{flags} {_LLAMA_FLAGS}".split()
                 peers[name] = LlamaServer(llama_server, gguf, threads, all_flags)

@@ -10,8 +10,8 @@ class Handler(http.server.BaseHTTPRequestHandler):
     def do_GET(self):
         self.send_response(200)
         self.end_headers()
-        timings = {{"prompt_n": 1, "prompt_ms": 1, "predicted_ms": 1}}
-        self.wfile.write(json.dumps({{"tokens": [70, 71, 72], "timings": timings}}).encode())
+        timings = {{"prompt_n": 1, "prompt_ms": 1, "predicted_n": 3, "predicted_ms": 1}}
+        self.wfile.write(json.dumps({{"content": "x = y", "timings": timings}}).encode())
     def do_POST(self):
         with open(flags["-m"] + ".log", "ab") as log:
             log.write(self.rfile.read(int(self.headers["Content-Length"])) + b"\\n")

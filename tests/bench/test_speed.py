@@ -61,12 +61,13 @@ def test_both_engines_can_run_the_same_file(project, tiny_model, stand_in):
     command = "bench", "speed", project, "--model", tiny_model, "--same-files", "--threads", 1
     assert "Add --gguf" in refusal(*command)
     save_gguf(tiny_model, weights)
-    files = "--llama-server", peer, "--gguf", weights, "--json", report
+    files = "--llama-server", peer, "--ik-server", peer, "--gguf", weights, "--json", report
     rest_lsp(*command, *files, "--transformers", "none")
     [rows] = json.loads(report.read_text())["suites"].values()
     assert [row["engine"] for row in rows] == [
         *("rest-lsp weights, no drafts", "rest-lsp weights"),
         *("llama.cpp weights", "llama.cpp weights, n-grams"),
+        *("ik_llama.cpp weights", "ik_llama.cpp weights, n-grams"),
     ]
 
 

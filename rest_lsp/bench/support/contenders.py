@@ -93,9 +93,12 @@ class LlamaCpp:
 
     def run(self, case: Case, max_tokens: int) -> Lap:
         reply = self._server.complete(case.prompt, max_tokens, cache_prompt=False)
-        tokens, timings = reply["tokens"], reply["timings"]
-        answer = _answer(self._model, case, tokens)
-        return Lap(answer, len(tokens) - 1, timings["predicted_ms"], timings["prompt_ms"])
+        # ik_llama.cpp does not tell its tokens.
+        tokens, timings = self._model.tokenizer.encode(reply["content"]), reply["timings"]
+        answer = _answer(self._model, case, tokens[:max_tokens])
+        return Lap(
+            answer, timings["predicted_n"] - 1, timings["predicted_ms"], timings["prompt_ms"]
+        )
 
 
 class Transformers:

@@ -1,4 +1,4 @@
-"""llama.cpp's server on loopback, as the peer that benchmarks compare against."""
+"""The server of llama.cpp or of its fork on loopback, as the peer in benchmarks."""
 
 import http.client
 import json
@@ -8,29 +8,48 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Sequence
-from os import environ
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
+from rest_lsp.bench.support.scratch import scratch_folder
 from rest_lsp.errors import UserError
 
 _HOST = "127.0.0.1"
 _START_SECONDS = 180
-# One user and no network, with the fastest flags that docs/benchmarks.md lists as tried.
-_FLAGS = ("-c", "4096", "-np", "1", "-fa", "on", "--offline", "--no-webui")
-NGRAM_DRAFTS = "--spec-type ngram-simple --spec-ngram-simple-size-n 2 --spec-ngram-simple-size-m 3"
+_FLAGS = "-c 4096 -np 1 -fa on"
+
+
+class Peer(NamedTuple):
+    """Its flags keep it off the network, and are the fastest that docs/benchmarks.md lists."""
+
+    name: str
+    flags: str
+    drafts: str
+
+
+LLAMA_CPP = Peer(
+    "llama.cpp",
+    "--offline --no-webui",
+    "--spec-type ngram-simple --spec-ngram-simple-size-n 2 --spec-ngram-simple-size-m 3",
+)
+IK_LLAMA_CPP = Peer("ik_llama.cpp", "--webui none -rtr", "--spec-type suffix")
 
 
 class LlamaServer:
     """A context manager: the process runs from entry to exit."""
 
     def __init__(
-        self, executable: Path, gguf: Path, threads: int = 0, flags: Sequence[str] = ()
+        self,
+        executable: Path,
+        gguf: Path,
+        threads: int = 0,
+        flags: Sequence[str] = (),
+        peer: Peer = LLAMA_CPP,
     ) -> None:
         if not Path(gguf).is_file():
             raise UserError(f"{gguf} is not a file. Name the model's weights in GGUF format.")
         self._command = [str(executable), "-m", str(gguf), "-t", str(threads or -1)]
-        self._command += [*_FLAGS, *flags]
+        self._command += [*_FLAGS.split(), *peer.flags.split(), *flags]
         # Any local program or web page can reach a loopback port.
         self._key = secrets.token_hex(16)
 
@@ -38,14 +57,15 @@ class LlamaServer:
         with socket.create_server((_HOST, 0)) as probe:
             port = probe.getsockname()[1]
         self._connection = http.client.HTTPConnection(_HOST, port, timeout=600)
-        with tempfile.TemporaryFile() as log:
+        with tempfile.TemporaryFile() as log, scratch_folder() as private:
+            (key := private / "key").write_text(self._key, encoding="ascii")
+            address = "--host", _HOST, "--port", str(port), "--api-key-file", str(key)
             try:
                 self.process = subprocess.Popen(
-                    [*self._command, "--host", _HOST, "--port", str(port)],
+                    [*self._command, *address],
                     stdin=subprocess.DEVNULL,
                     stdout=log,
                     stderr=log,
-                    env={**environ, "LLAMA_API_KEY": self._key},
                 )
             except OSError as error:
                 problem = f"Cannot run {self._command[0]}: {error.strerror}."
@@ -68,12 +88,11 @@ class LlamaServer:
     def complete(
         self, prompt_ids: Sequence[int], max_tokens: int, cache_prompt: bool, **options: object
     ) -> dict[str, Any]:
-        """Greedy. The reply has `content`, `tokens` and `timings`. `options` join the request."""
+        """Greedy. The reply has `content` and `timings`. `options` join the request."""
         body = {
             "prompt": list(prompt_ids),
             "n_predict": max_tokens,
             "cache_prompt": cache_prompt,
-            "return_tokens": True,
             # The cheapest greedy sampler: no other stage has to look at the whole vocabulary.
             "samplers": ["top_k"],
             "top_k": 1,
