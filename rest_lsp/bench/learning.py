@@ -12,11 +12,9 @@ from rest_lsp.bench.support.additions import Addition, Versions
 from rest_lsp.bench.support.options import VersionPairs, benchmark
 from rest_lsp.bench.support.report import Report, Row
 from rest_lsp.bench.support.scratch import scratch_folder, scratch_home
-from rest_lsp.bench.support.steps import finish
 from rest_lsp.bench.support.typist import Typist, is_right, keys_for
-from rest_lsp.bench.tuning.workbench import Workbench, workbench
+from rest_lsp.bench.tuning.workbench import Workbench, inserted_by, workbench
 from rest_lsp.completion.completer import Completer
-from rest_lsp.completion.request import Request
 from rest_lsp.engine.cpu.backend import CpuBackend
 from rest_lsp.engine.engine import Engine
 from rest_lsp.engine.load import check_model
@@ -85,18 +83,11 @@ def type_addition(
         bench.model, engine, index=bench.index, context=bench.context, learner=learner
     )
     wanted = addition.body + addition.beyond
-    typist, typed, seen = Typist(wanted, seed=len(wanted)), "", set()
-    counts = Counter(unaided=keys_for(addition.body))
-    while True:
-        buffer = bench.buffer(addition, typed)
-        request = Request(buffer, len(addition.before + typed), teaches=teaches)
-        found = finish(completer.complete(request, settings)).suggestions
-        if typist.done >= len(addition.body):
-            completer.forget(buffer.uri)  # which grades what is left
-            return counts + Counter(keys=typist.keys)
-        text = "".join(it.text for it in found if it.start == it.end)
-        if found and typed + text not in seen:
-            seen.add(typed + text)
-            counts.update(shown=1, right=is_right(text, typist.rest))
-        key = typist.press(text)
-        typed = typed[: len(typed) - key.erased] + key.text
+    typist = Typist(wanted, seed=len(wanted))
+    is_each_right: dict[str, bool] = {}  # A suggestion that is being typed out counts once.
+    for written, result in bench.typed(completer, addition, settings, typist, teaches=teaches):
+        if result.suggestions:
+            text = inserted_by(result)
+            is_each_right.setdefault(written + text, is_right(text, typist.rest))
+    shown, right = len(is_each_right), sum(is_each_right.values())
+    return Counter(shown=shown, right=right, keys=typist.keys, unaided=keys_for(addition.body))

@@ -120,7 +120,7 @@ def _times(
             stack.enter_context(mock.patch.object(owner, name, autospec=True, side_effect=method))
         for addition in additions:
             began = time.perf_counter()
-            for result in bench.typed(completer, addition, settings):
+            for _, result in bench.typed(completer, addition, settings):
                 if result.steps and not result.prefill_ms:
                     times.append((time.perf_counter() - began, spent[0]))
                 began, spent[0] = time.perf_counter(), 0

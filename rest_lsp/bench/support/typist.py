@@ -91,9 +91,10 @@ def _functions(path: str, text: str) -> list[Exercise]:
 class Typist:
     """Accepts a suggestion, or its first lines, when they are right. Otherwise types on."""
 
-    def __init__(self, body: str, seed: int) -> None:
+    def __init__(self, body: str, seed: int | None) -> None:
+        """Without a seed it never hits a wrong key."""
         self._body = body
-        self._random = random.Random(seed)
+        self._random = None if seed is None else random.Random(seed)
         self._slipped = False
         self.done = 0  # characters
         self.keys = 0  # not counting slips, which cost the same with or without suggestions
@@ -123,7 +124,7 @@ class Typist:
         text = self.agrees_with(suggestion)
         if len(text.strip()) < _WORTH_ACCEPTING:
             text = first_key(self.rest)
-            if text.isalpha() and self._random.random() < _SLIP_RATE:
+            if text.isalpha() and self._random and self._random.random() < _SLIP_RATE:
                 self._slipped = True
                 return Key(0, self._random.choice([c for c in "asdfjkl" if c != text]))
         self.done += len(text)

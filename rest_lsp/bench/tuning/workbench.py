@@ -10,7 +10,7 @@ from rest_lsp.bench.support.additions import Addition, Versions
 from rest_lsp.bench.support.name_cases import without_unused_imports
 from rest_lsp.bench.support.scratch import scratch_folder, scratch_home, write_tree
 from rest_lsp.bench.support.steps import finish
-from rest_lsp.bench.support.typist import first_key
+from rest_lsp.bench.support.typist import Typist
 from rest_lsp.completion.completer import Completer
 from rest_lsp.completion.cursor import Cursor
 from rest_lsp.completion.prompt import Budget, Plan, PromptBuilder
@@ -64,16 +64,29 @@ class Workbench:
         return finish(completer.complete(Request(buffer, len(addition.before) + typed), settings))
 
     def typed(
-        self, completer: Completer, addition: Addition, settings: Settings
-    ) -> Iterator[Result]:
-        """The answer to each key of a typist who waits for it."""
-        wanted, done = addition.body + addition.beyond, 0
-        while done < len(addition.body):
-            yield (result := self.ask(completer, addition, done, settings))
-            text = "".join(it.text for it in result.suggestions if it.start == it.end)
-            done += len(
-                text if text and wanted.startswith(text, done) else first_key(wanted[done:])
-            )
+        self,
+        completer: Completer,
+        addition: Addition,
+        settings: Settings,
+        typist: Typist | None = None,
+        *,
+        teaches: bool = False,
+    ) -> Iterator[tuple[str, Result]]:
+        """What is written before each key of a typist who waits for answers, and the answer."""
+        typist, written = typist or Typist(addition.body + addition.beyond, seed=None), ""
+
+        def answer() -> Result:
+            offset = len(addition.before + written)
+            request = Request(self.buffer(addition, written), offset, teaches=teaches)
+            return finish(completer.complete(request, settings))
+
+        while typist.done < len(addition.body):
+            yield written, (result := answer())
+            key = typist.press(inserted_by(result))
+            written = written[: len(written) - key.erased] + key.text
+        if teaches:  # The last suggestions are graded by the whole text, once it is closed.
+            answer()
+            completer.forget(self.buffer(addition).uri)
 
     def samples(self, count: int, settings: Settings) -> Iterator[tuple[Addition, Settings]]:
         """Additions, and half as many first uses of a name. Some lack imports or context."""
@@ -89,6 +102,11 @@ class Workbench:
                 context = settings.context_tokens * (chance.random() < 0.6)
                 arm = replace(settings, context_tokens=context, prefix_tokens=_PREFIX_TOKENS)
                 yield addition, arm
+
+
+def inserted_by(result: Result) -> str:
+    """The typist never needs a dedent, since Enter gives the right indentation."""
+    return "".join(it.text for it in result.suggestions if it.start == it.end)
 
 
 @contextmanager
