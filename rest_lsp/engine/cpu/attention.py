@@ -2,17 +2,31 @@
 
 from typing import Any
 
-from numba import float32, int64
+from llvmlite import ir
+from numba import float32, types
+from numba.core import cgutils
 
 from rest_lsp.engine.compiling import kernel
 from rest_lsp.engine.cpu.encodings import PANEL
-from rest_lsp.engine.cpu.machine import exp, float16_bits, floats, ints, nearest, shorts
+from rest_lsp.engine.cpu.machine import (
+    F32,
+    I32,
+    I64,
+    LOG2_E,
+    call,
+    float16_bits,
+    floats,
+    ints,
+    operation,
+    power_of_two,
+    shorts,
+)
 from rest_lsp.engine.cpu.steps import maximum, rms_norm
-from rest_lsp.engine.cpu.tiles import TILE_ROWS, multiply
+from rest_lsp.engine.cpu.tiles import TILE_ROWS, multiply, spread
 from rest_lsp.engine.quantized import GROUP
 
 _HIDDEN = -1e30
-_UNIT = float(1 << 30)
+_UNIT_BITS = 30
 
 
 @kernel()
@@ -118,6 +132,32 @@ def move_entry(state: Any, cache: int, source: int, target: int) -> None:
                 _move(state, old, _value_at(state, values, panel, target), PANEL, 1)
 
 
+@operation(types.int64(types.int64, types.int64, types.float32))
+def _weigh(b: Any, address: Any, panels: Any, peak: Any) -> Any:
+    """Replaces each score by 2^(score - peak + _UNIT_BITS), and gives the sum of their whole parts.
+
+    Integer addition is exact in any order, so it does not matter where in the tree the path lies.
+    """
+    wide, words = ir.VectorType(F32, PANEL), ir.VectorType(I32, PANEL)
+    halves = [cgutils.alloca_once_value(b, words(None)) for _ in range(2)]  # so as not to overflow
+    for half in halves:
+        b.store(words(None), half)
+    with cgutils.for_range(b, panels) as loop:
+        at = b.inttoptr(b.add(address, b.mul(loop.index, I64(4 * PANEL))), wide.as_pointer())
+        power = b.fsub(b.load(at, align=4), spread(b, peak))
+        scaled = b.add(b.bitcast(power_of_two(b, power, words), words), words(_UNIT_BITS << 23))
+        is_seen = b.fcmp_ordered(">", power, wide(-80))
+        weights = b.select(is_seen, b.bitcast(scaled, wide), wide(None))
+        b.store(weights, at, align=4)
+        whole = b.fptosi(weights, words)
+        parts = b.lshr(whole, words(16)), b.and_(whole, words(0xFFFF))
+        for half, part in zip(halves, parts, strict=True):
+            b.store(b.add(b.load(half), part), half)
+    name = f"llvm.vector.reduce.add.v{PANEL}i32"
+    high, low = (b.zext(call(b, name, I32, b.load(half)), I64) for half in halves)
+    return b.add(b.shl(high, I64(16)), low)
+
+
 @kernel()
 def _softmax(state: Any, batch: Any, row: int, address: int, size: int) -> Any:
     """Turns a row's scores into weights, zero off its path, and gives 1 over their sum."""
@@ -128,14 +168,7 @@ def _softmax(state: Any, batch: Any, row: int, address: int, size: int) -> Any:
             ancestor = parents[entry]
         else:
             tail[entry] = _HIDDEN
-    peak = maximum(scores, size)
-    # Integer addition is exact in any order, so it does not matter where in the tree the path lies.
-    total = 0
-    for entry in range(size):
-        weight = exp(scores[entry] - peak) if scores[entry] > float32(_HIDDEN) else float32(0)
-        scores[entry] = weight
-        total += int64(nearest(weight * float32(_UNIT)))
-    return float32(_UNIT / total)
+    return float32(1 / _weigh(address, size // PANEL, maximum(scores, size)))
 
 
 @kernel()
@@ -147,7 +180,7 @@ def attend(
     width = 4 * PANEL * _value_panels(state)
     queries, mixed, shares = scratch, scratch + TILE_ROWS * width, scratch + 2 * TILE_ROWS * width
     scores, pitch = shares + 64, 4 * state.length + 64
-    scale = float32(size**-0.5)
+    scale = float32(LOG2_E * size**-0.5)
     for i in range(count):
         row = (first + i) // group
         address = _head_of(state, weights, row, head * group + (first + i) % group)

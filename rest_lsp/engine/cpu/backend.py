@@ -156,7 +156,7 @@ class CpuBackend:
         # An odd number of cache lines, so that a tile's rows fall in different cache sets.
         stride = padded(max(shape.hidden, shape.intermediate, qkv)) + 16
         attention = TILE_ROWS * (length + 2 * self._value_panels * PANEL + 32)
-        scratch = padded(max(attention, rows * 2 * PANEL))
+        scratch = padded(max(attention, rows * 2 * PANEL, shape.vocab))
         names = ("residual", "normed", "qkv", "attended", "activated", "int8_rows", "bfloat16_rows")
         self._buffers = {name: aligned_zeros((rows, stride)) for name in names}
         self._buffers["cosines"], self._buffers["sines"] = shape.rotary_tables(length)

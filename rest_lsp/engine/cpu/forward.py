@@ -37,7 +37,12 @@ def _matrix(state: Any, layer: Any, phase: int) -> Any:
 
 @kernel()
 def _query_blocks(state: Any, batch: Any) -> int:
-    return (batch.rows * state.heads // state.kv_heads + TILE_ROWS - 1) // TILE_ROWS
+    """For each KV head. One more than are needed, if that gives every thread as many."""
+    queries = batch.rows * state.heads // state.kv_heads
+    blocks = -(-queries // TILE_ROWS)
+    is_uneven = state.kv_heads * blocks % state.threads != 0
+    evens_out = state.kv_heads * (blocks + 1) % state.threads == 0
+    return blocks + (is_uneven and evens_out and blocks < queries)
 
 
 @kernel()

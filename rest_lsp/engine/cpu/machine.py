@@ -22,6 +22,7 @@ BFLOAT16_DOT = {"+avx512bf16", "+sse4a"} <= _FEATURES
 HALF_FLOATS = not X86 or "+f16c" in _FEATURES
 
 I16, I32, I64, F32 = ir.IntType(16), ir.IntType(32), ir.IntType(64), ir.FloatType()
+LOG2_E = 1.4426950408889634
 
 
 def call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
@@ -68,6 +69,14 @@ def atomic_load(builder: Any, address: Any) -> Any:
     return builder.load_atomic(builder.inttoptr(address, I64.as_pointer()), "acquire", 8)
 
 
+def emit_prefetch(builder: Any, address: Any) -> None:
+    pointer = builder.inttoptr(address, ir.IntType(8).as_pointer())
+    call(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, I32(0), I32(2), I32(1))
+
+
+prefetch = operation(types.void(types.int64))(emit_prefetch)
+
+
 @operation(types.void())
 def pause(builder: Any) -> None:
     if X86:
@@ -86,16 +95,16 @@ def larger(builder: Any, first: Any, second: Any) -> Any:
     return result
 
 
-@operation(types.int32(types.float32))
-def nearest(builder: Any, value: Any) -> Any:
-    return builder.fptosi(call(builder, "llvm.rint.f32", F32, value), I32)
+def _clamped(builder: Any, value: Any, most: float) -> Any:
+    for comparison, limit in ((">", F32(-most)), ("<", F32(most))):
+        value = builder.select(builder.fcmp_ordered(comparison, value, limit), value, limit)
+    return value
 
 
 @operation(types.int16(types.float32))
 def float16_bits(builder: Any, value: Any) -> Any:
     """Of the nearest finite float16. Only for a processor with HALF_FLOATS."""
-    for comparison, limit in ((">", F32(-65504)), ("<", F32(65504))):
-        value = builder.select(builder.fcmp_ordered(comparison, value, limit), value, limit)
+    value = _clamped(builder, value, 65504)
     return builder.bitcast(builder.fptrunc(value, ir.HalfType()), I16) if HALF_FLOATS else I16(0)
 
 
@@ -109,16 +118,20 @@ def bfloat16_bits(builder: Any, value: Any) -> Any:
 _EXP2 = (1.5461445e-4, 1.3400428e-3, 9.6180567e-3, 5.5503272e-2, 0.24022651, 0.69314721, 1.0)
 
 
+def power_of_two(b: Any, power: Any, whole_numbers: Any) -> Any:
+    """For a float or a vector of them, within 100 of zero. `whole_numbers` is its type as int32."""
+    kind = power.type
+    # This sum has no bits left for a fraction, and has the nearest whole number in its lowest.
+    rounded = b.fadd(power, kind(1.5 * 2**23))
+    fraction = b.fsub(power, b.fsub(rounded, kind(1.5 * 2**23)))
+    name, value = "llvm.fmuladd." + ("f32" if kind == F32 else f"v{kind.count}f32"), kind(_EXP2[0])
+    for coefficient in _EXP2[1:]:
+        value = call(b, name, kind, value, fraction, kind(coefficient))
+    exponent = b.shl(b.bitcast(rounded, whole_numbers), whole_numbers(23))
+    return b.bitcast(b.add(b.bitcast(value, whole_numbers), exponent), kind)
+
+
 @operation(types.float32(types.float32))
 def exp(builder: Any, x: Any) -> Any:
     """e^x, held between 2^-80 and 2^80 so that no later product is a slow denormal."""
-    power = builder.fmul(x, F32(1.4426950408889634))
-    power = builder.select(builder.fcmp_ordered(">", power, F32(-80)), power, F32(-80))
-    power = builder.select(builder.fcmp_ordered("<", power, F32(80)), power, F32(80))
-    whole = call(builder, "llvm.rint.f32", F32, power)
-    fraction = builder.fsub(power, whole)
-    value = F32(_EXP2[0])
-    for coefficient in _EXP2[1:]:
-        value = call(builder, "llvm.fmuladd.f32", F32, value, fraction, F32(coefficient))
-    exponent = builder.shl(builder.fptosi(whole, I32), I32(23))
-    return builder.bitcast(builder.add(builder.bitcast(value, I32), exponent), F32)
+    return power_of_two(builder, _clamped(builder, builder.fmul(x, F32(LOG2_E)), 80), I32)

@@ -16,7 +16,17 @@ from numba.core import cgutils
 from rest_lsp.engine.backend import FEW_TOKENS, TOP_K
 from rest_lsp.engine.compiling import entry_point, kernel
 from rest_lsp.engine.cpu import steps
-from rest_lsp.engine.cpu.machine import F32, I32, I64, call, floats, ints, larger, operation
+from rest_lsp.engine.cpu.machine import (
+    F32,
+    I32,
+    I64,
+    call,
+    floats,
+    ints,
+    larger,
+    operation,
+    prefetch,
+)
 from rest_lsp.engine.cpu.packing import Allocate, PackedMatrix
 from rest_lsp.engine.cpu.tiles import load, load_float16, spread
 from rest_lsp.engine.quantized import GROUP, Array, Weight
@@ -27,6 +37,7 @@ _TYPES = ("Q8_0", "F16", "BF16")
 _DEVIATIONS = 5
 _LEAST_VOCAB, _LEAST_SHARE = 16_384, 0.1  # of all weights; a smaller head is not worth a copy
 _BLOCK = 128  # estimates passed over at once
+_AHEAD = 6  # rows of the head that are fetched before their turn
 
 
 def is_worthwhile(shape: Shape, dtype: str) -> bool:
@@ -66,8 +77,8 @@ class ScreenedHead:
         if len(ids) <= FEW_TOKENS:
             _compute(state, row, tokens, logits)
         else:
-            top = np.empty(2 * TOP_K, np.int32)
-            _refine_among(state, row, tokens, logits, self._token_steps.take(ids), top)
+            scratch = np.empty(max(len(ids), 2 * TOP_K), np.int32)
+            _refine_among(state, row, tokens, logits, self._token_steps.take(ids), scratch)
         return logits
 
 
@@ -101,9 +112,14 @@ def _dot(b: Any, kind: Any, row: Any, x: Any, groups: Any) -> Any:
 
 
 @kernel()
+def _weights_of(state: Any, token: int) -> int:
+    return state.screen.weights + state.screen.row_bytes * token
+
+
+@kernel()
 def _logit(state: Any, row: int, token: int) -> Any:
-    head, x = state.screen, state.normed + 4 * state.stride * row
-    return _dot(head.kind, head.weights + head.row_bytes * token, x, state.hidden // GROUP)
+    x = state.normed + 4 * state.stride * row
+    return _dot(state.screen.kind, _weights_of(state, token), x, state.hidden // GROUP)
 
 
 @kernel()
@@ -126,20 +142,31 @@ def refine(
     floor, reach = float32(3e38), _reach(state, row)
     for rank in range(TOP_K):
         floor = min(floor, _logit(state, row, ints(tokens)[ints(scratch)[rank]]))
+    chosen, found = ints(scratch), 0
     for first in range(0, count, _BLOCK):
         values, scales = floats(logits + 4 * first), floats(factors + 4 * first)
         size, best = min(_BLOCK, count - first), float32(-3e38)
         for i in range(size):
             best = larger(best, values[i] + reach * scales[i])
         for i in range(size if best >= floor else 0):
-            if values[i] + reach * scales[i] >= floor:
-                values[i] = _logit(state, row, ints(tokens)[first + i])
+            chosen[found] = first + i
+            found += values[i] + reach * scales[i] >= floor
+    # The rows lie far apart, and each would wait for memory in turn.
+    for i in range(-_AHEAD, found):
+        if i + _AHEAD < found:
+            weights = _weights_of(state, ints(tokens)[chosen[i + _AHEAD]])
+            for offset in range(0, state.screen.row_bytes + 63, 64):
+                prefetch(weights + offset)
+        if i >= 0:
+            floats(logits)[chosen[i]] = _logit(state, row, ints(tokens)[chosen[i]])
 
 
 @entry_point
-def _refine_among(states: Any, row: int, tokens: Any, logits: Any, factors: Any, top: Any) -> None:
+def _refine_among(
+    states: Any, row: int, tokens: Any, logits: Any, factors: Any, scratch: Any
+) -> None:
     at = int64(tokens.ctypes.data), int64(logits.ctypes.data), int64(factors.ctypes.data)
-    refine(states[0], row, *at, len(tokens), int64(top.ctypes.data))
+    refine(states[0], row, *at, len(tokens), int64(scratch.ctypes.data))
 
 
 @entry_point

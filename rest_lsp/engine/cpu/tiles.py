@@ -18,7 +18,17 @@ from rest_lsp.engine.compiling import cached
 from rest_lsp.engine.cpu import encodings
 from rest_lsp.engine.cpu.dots import DotProduct, add_bfloat16_pairs
 from rest_lsp.engine.cpu.encodings import ENCODINGS, INPUT_GROUP_BYTES, PANEL, Encoding
-from rest_lsp.engine.cpu.machine import AVX512, F32, HALF_FLOATS, I32, I64, VNNI, call, operation
+from rest_lsp.engine.cpu.machine import (
+    AVX512,
+    F32,
+    HALF_FLOATS,
+    I32,
+    I64,
+    VNNI,
+    call,
+    emit_prefetch,
+    operation,
+)
 from rest_lsp.engine.quantized import GROUP
 
 TILE_ROWS = 12 if AVX512 else 6  # 24 of AVX-512's 32 registers hold sums, and 12 of AVX2's 16
@@ -132,8 +142,7 @@ class _Tile:
 
     def prefetch(self, address: Any, size: int) -> None:
         for offset in range(0, size, _LINE):
-            pointer = self.b.inttoptr(self.b.add(address, I64(offset)), ir.IntType(8).as_pointer())
-            call(self.b, "llvm.prefetch.p0", ir.VoidType(), pointer, I32(0), I32(2), I32(1))
+            emit_prefetch(self.b, self.b.add(address, I64(offset)))
 
     def store(self, out: Any, out_stride: Any, add: Any) -> None:
         b = self.b
