@@ -40,8 +40,8 @@ _ENCODINGS = tuple(dict.fromkeys(ENCODINGS.values()))
 _FLOATS, _INTS = ir.VectorType(F32, PANEL), ir.VectorType(I32, PANEL)
 _LINE = 64
 # Several tiles have time to fetch the whole next panel. A lone one waits for memory, which is
-# quickest as a single stream, so it prefetches only this many bytes a row ahead.
-_LEAD, _MOST_LEAD = 3072, 12288
+# quickest as a single stream, so it prefetches only this many bytes ahead.
+_LEAD = 5120
 
 
 def load(b: Any, kind: Any, address: Any, offset: Any = 0) -> Any:
@@ -201,7 +201,7 @@ def _compiled(encoding: Encoding) -> Any:
             count = rows * (tile + 1) // tiles - first
             share = ahead + steps * (size // tiles) * tile
             if tiles == 1:
-                share = panel + min(_LEAD * rows, _MOST_LEAD)
+                share = panel + _LEAD
             source, target = x + first * x_stride, out + first * out_stride
             both = (count, source, x_stride, panel, steps, target, out_stride, add, share, tiles)
             _run_tile(number, both)
