@@ -32,7 +32,11 @@ LLAMA_CPP = Peer(
     "--offline --no-webui",
     "--spec-type ngram-simple --spec-ngram-simple-size-n 2 --spec-ngram-simple-size-m 3",
 )
-IK_LLAMA_CPP = Peer("ik_llama.cpp", "--webui none -rtr", "--spec-type suffix")
+IK_LLAMA_CPP = Peer(
+    "ik_llama.cpp",
+    "--webui none -rtr",
+    "--spec-type ngram-simple:n_max=3,ngram_size_n=2,ngram_size_m=3",
+)
 
 
 class LlamaServer:
