@@ -1,5 +1,6 @@
 """What guidance gains for a model, and what it costs a key."""
 
+import gc
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
@@ -47,6 +48,7 @@ def votes(
     outcomes: list[tuple[str, bool, bool]] = []
     times: list[tuple[float, float]] = []
     with closing(load_engine(model, settings, progress)) as engine, scratch_folder() as scratch:
+        gc.freeze()  # as the daemon does
         (cache := cache or scratch).mkdir(parents=True, exist_ok=True)
         for done, project in enumerate(projects):
             progress("Projects", done, len(projects))

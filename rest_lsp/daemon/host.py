@@ -67,6 +67,8 @@ class ModelHost:
                 from rest_lsp.daemon.runtime import Runtime
 
                 self.runtime = Runtime(model, settings, self._task, self._publish)
+            gc.collect()
+            gc.freeze()  # Going through the libraries' objects again would hold up a key by 100 ms.
             return_freed_memory()  # reading a large tokenizer leaves 100 MB behind
             self.runtime.engine.on_step = self._counts.add_pass
             self._counts.model_loads += 1
@@ -84,6 +86,7 @@ class ModelHost:
             self.runtime.learner.stored.close()
             self.runtime.engine.close()
             self.runtime = None
+            gc.unfreeze()
             gc.collect()
             return_freed_memory()
             self._set_status("ready", "Idle: the model loads again when needed")
