@@ -71,9 +71,16 @@ def guess_names(cursor: Surroundings, similar: Similar, open_paths: list[str]) -
 
 def odds_of_names(cursor: Surroundings, open_paths: list[str]) -> dict[str, float]:
     """For the names that start with the typed letters: their odds before those were typed."""
-    evidence = gather(cursor, find_similar(cursor, open_paths), open_paths, cursor.typed)
-    odds = np.exp(evidence.log_odds()).tolist()
-    return dict(zip((d.name for d in evidence.definitions), odds, strict=True))
+    similar, typed = find_similar(cursor, open_paths), cursor.typed
+    # Unless too many names begin alike, those ranked at a word's initials serve for all of it.
+    are_few = len(cursor.catalog.by_initials.get(typed[:INITIALS], ())) <= _MOST_PER_ORIGIN
+    asked = similar, cursor.prose, (start := typed[:INITIALS] if are_few else typed)
+    last = cursor.reach.memo.get("odds")
+    if not last or last[0] != asked:
+        evidence = gather(cursor, similar, open_paths, start)
+        odds = zip(evidence.definitions, np.exp(evidence.log_odds()).tolist(), strict=True)
+        last = cursor.reach.memo["odds"] = asked, [*odds]
+    return {it.name: value for it, value in last[1] if it.name.startswith(typed)}
 
 
 def gather(
@@ -97,7 +104,8 @@ def gather(
     for paths in (sorted(cursor.modules), open_paths, [cursor.source.path]):
         candidates |= named(cursor.reach.top_level(paths), _MOST_PER_ORIGIN)
     candidates |= of_enclosing | of_receiver
-    for name in {*similar.uses, *cursor.source.imported, *in_signatures, *_as_typed(cursor)}:
+    as_typed = _starting(cursor, start or cursor.typed)
+    for name in {*similar.uses, *cursor.source.imported, *in_signatures, *as_typed}:
         if name.startswith(start) and name not in candidates and (found := cursor.resolve(name)):
             candidates[name] = found
     definitions = [candidates[name] for name in sorted(candidates.keys() - cursor.used)]
@@ -188,9 +196,9 @@ def _from_position(cursor: Surroundings) -> dict[str, float]:
     }
 
 
-def _as_typed(cursor: Surroundings) -> list[str]:
-    names = cursor.catalog.by_initials.get(cursor.typed[:INITIALS], ())
-    return sorted(name for name in names if name.startswith(cursor.typed))[:_MOST_PER_ORIGIN]
+def _starting(cursor: Surroundings, start: str) -> list[str]:
+    names = cursor.catalog.by_initials.get(start[:INITIALS], ())
+    return sorted(name for name in names if name.startswith(start))[:_MOST_PER_ORIGIN]
 
 
 @lru_cache(maxsize=4096)
