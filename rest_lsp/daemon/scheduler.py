@@ -4,13 +4,17 @@ import math
 import threading
 import time
 from collections.abc import Callable, Generator, Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any
 
 from rest_lsp.daemon.failures import explain
 
 Steps = Generator[None, None, Any]
+
+# A pass cannot be interrupted, so idle work waits for a pause rather than delay the next key.
+PAUSE_S = 0.15
+PATIENCE_S = 10  # with other windows' keys, for a team may never pause all at once
 
 
 class Priority(IntEnum):
@@ -28,7 +32,7 @@ class Job:
     start: Callable[[], Steps]
     # Called exactly once, with the result, the exception, or None if replaced or cancelled.
     finish: Callable[[Any], None] = lambda outcome: None
-    due: float = 0  # on the monotonic clock
+    made_at: float = field(default_factory=time.monotonic)
 
 
 class Scheduler:
@@ -38,6 +42,7 @@ class Scheduler:
         self._when_unused = when_unused
         self._unused_s = math.inf
         self._used_at = math.inf
+        self._typed_at = -math.inf
         self._jobs: dict[Hashable, Job] = {}
         self._begun: dict[Job, Steps] = {}  # for the model thread alone
         self._changed = threading.Condition()
@@ -97,6 +102,8 @@ class Scheduler:
             self._finish(key, job, error)
         if job.priority < Priority.CHORE:
             self._used_at = time.monotonic()
+        if job.priority is Priority.KEYSTROKE:
+            self._typed_at = time.monotonic()
         self._close_ended()
 
     def _close_ended(self) -> None:
@@ -106,16 +113,21 @@ class Scheduler:
         for job in self._begun.keys() - waiting:
             self._begun.pop(job).close()
 
+    def _due_at(self, job: Job) -> float:
+        if job.priority is not Priority.IDLE:
+            return job.made_at
+        return min(max(job.made_at, self._typed_at) + PAUSE_S, job.made_at + PATIENCE_S)
+
     def _most_urgent(self) -> tuple[Hashable, Job] | None:
         with self._changed:
-            due = [entry for entry in self._jobs.items() if entry[1].due <= time.monotonic()]
+            due = [it for it in self._jobs.items() if self._due_at(it[1]) <= time.monotonic()]
             return min(due, key=lambda entry: entry[1].priority, default=None)
 
     def _wait_for_job(self) -> tuple[Hashable, Job]:
         with self._changed:
             while not (chosen := self._most_urgent()):
                 unused_at = self._used_at + self._unused_s
-                soonest = min((job.due for job in self._jobs.values()), default=unused_at)
+                soonest = min(map(self._due_at, self._jobs.values()), default=unused_at)
                 if (seconds := soonest - time.monotonic()) > 0 or self._jobs:
                     self._changed.wait(min(seconds, threading.TIMEOUT_MAX / 2))
                 else:

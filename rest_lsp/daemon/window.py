@@ -28,8 +28,6 @@ if TYPE_CHECKING:
     from rest_lsp.edits.pending import Pending
     from rest_lsp.models.model import Model
 
-# A pass cannot be interrupted, so idle work waits for a pause rather than delay the next key.
-IDLE_DELAY_S = 0.15
 PRIVATE = "This file is secret or excluded"
 NOTHING_ASKED = (
     "No suggestion has been asked for since the model was loaded. Type, and ask again.\n"
@@ -301,5 +299,4 @@ class Window:
                 host.succeeded()
             return outcome
 
-        due = time.monotonic() + IDLE_DELAY_S if priority is Priority.IDLE else 0
-        self._scheduler.submit((self, lane), Job(priority, run, finish, due))
+        self._scheduler.submit((self, lane), Job(priority, run, finish))
