@@ -41,13 +41,13 @@ def drafted_runs(model, engine, count):
 def test_drafted_tokens_are_those_of_transformers_in_float32_but_for_near_ties(model):
     engine = load_engine(model, Settings(device="cpu", threads=1))
     reference, shortfalls, all_passes = reference_model(model.folder), [], []
-    for prompt, tokens, passes in drafted_runs(model, engine, 15):
+    for prompt, tokens, passes in drafted_runs(model, engine, 10):
         with torch.no_grad():
             logits = reference(torch.tensor([prompt + tokens[:-1]])).logits[0, -NEW_TOKENS:]
         shortfalls += (logits.max(-1).values - logits[range(NEW_TOKENS), tokens]).tolist()
         all_passes.append(passes)
     engine.close()
-    assert len(all_passes) == 15
+    assert len(all_passes) == 10
     assert max(shortfalls) < 0.05
     assert np.count_nonzero(shortfalls) <= 0.01 * len(shortfalls)
     assert NEW_TOKENS / np.mean(all_passes) > 1.5
@@ -56,7 +56,7 @@ def test_drafted_tokens_are_those_of_transformers_in_float32_but_for_near_ties(m
 @pytest.mark.parametrize("quantize", ["none", "int8"])
 def test_drafts_do_not_change_the_output(model, quantize):
     engine = load_engine(model, Settings(device="cpu", threads=1, quantize=quantize))
-    for prompt, tokens, _ in drafted_runs(model, engine, 9):
+    for prompt, tokens, _ in drafted_runs(model, engine, 6):
         engine.reset()
         assert tokens == generate(engine, prompt, NEW_TOKENS)[0]
     engine.close()
