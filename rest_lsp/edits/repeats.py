@@ -33,14 +33,14 @@ def repeats(situation: Situation) -> Iterator[Proposal]:
     page = situation.page
     renames = (it for it in situation.renames if Rename(situation, it).is_of_one_thing)
     explained = {(it.change, it.swaps[0].new) for examples in renames for it in examples}
-    for examples in situation.lessons:
-        latest = examples[0]
-        if any(it.change.is_owed for it in examples):
+    for made in situation.lessons:
+        if not (examples := [it for it in made if not it.change.is_owed]):
             continue
+        latest = examples[0]
         if any(it == latest.change and new in latest.swaps[0].new for it, new in explained):
             continue
         edits = {edit for example in examples[:2] for edit in places_like(page, example)}
-        edits = {edit for edit in edits if not _is_made(page, edit, examples)}
+        edits = {edit for edit in edits if not _is_made(page, edit, made)}
         if not edits or len(edits) > _MOST_PLACES:
             continue
         if len({it.change for it in examples}) == 1 and _is_a_value(examples[0]):

@@ -183,3 +183,15 @@ def test_a_tool_that_changes_several_places_at_once_teaches_nothing():
     desk = Desk("log.warn(a)\n\nlog.warn(b)\n\nlog.warn(c)\n")
     desk.set(desk.text.replace("warn", "warning", 2))
     assert desk.history.past.changes == ()
+
+
+def test_a_parameter_renamed_in_two_methods_is_offered_in_the_third():
+    method = "    def {}_password(self, name: str) -> None:\n        self.keyring.{}(name)\n\n"
+    desk = Desk("class Vault:\n" + "".join(method.format(it, it) for it in ("get", "set", "drop")))
+    desk.type("get_password(self, «name»", "repo_name")
+    assert desk.tab() == ["self.keyring.get(repo_name)"]
+    desk.type("set_password(self, «name»", "repo_name")
+    assert desk.tab()[-2:] == [
+        "def drop_password(self, repo_name: str) -> None:",
+        "self.keyring.drop(repo_name)",
+    ]
