@@ -12,15 +12,19 @@ from rest_lsp.syntax.names import Names
 _PYTHON_NAMES = frozenset({*keyword.kwlist, *keyword.softkwlist, *dir(builtins), "self", "cls"})
 # Only those that projects are apt to define or import as well.
 _SCRIPT_GLOBALS = frozenset(
-    """AbortController AbortSignal Animation Array Attr Audio Awaited Blob Boolean Buffer Cache
-    Comment Date Document Element Error Event EventSource EventTarget Exclude Extract File FormData
-    Function Headers History Image Iterable Iterator JSON JSX Location Map Math Node Notification
-    Number Object Omit Option Parameters Partial Pick Promise Proxy Range ReadableStream Readonly
-    Record RegExp Request RequestInit Required Response ReturnType Selection Set Storage String
-    Symbol Text TextDecoder TextEncoder URL URLSearchParams WebSocket Window Worker alert any
-    arguments boolean close confirm console crypto document event exports false fetch global
-    history location module name navigator never null number object open performance process
-    prompt require screen self setInterval setTimeout status string super symbol this top true
+    """AbortController AbortSignal Animation AnimationEvent Array Attr Audio Awaited Blob Boolean
+    BroadcastChannel Buffer Cache ClipboardEvent CloseEvent Comment CompositionEvent CustomEvent
+    DOMParser Date Document DragEvent Element Error ErrorEvent Event EventSource EventTarget Exclude
+    Extract File FocusEvent FormData Function HTMLElement Headers History Image InputEvent Iterable
+    Iterator JSON JSX KeyboardEvent Location Map Math MessageChannel MessageEvent MessagePort
+    MouseEvent Node Notification Number Object Omit Option Parameters Partial Pick PointerEvent
+    Promise Proxy Range ReadableStream Readonly Record RegExp Request RequestInit Required Response
+    ReturnType Selection Set Storage String SubmitEvent Symbol Text TextDecoder TextEncoder Touch
+    TouchEvent TransformStream TransitionEvent UIEvent URL URLSearchParams WebSocket WheelEvent
+    Window Worker WritableStream alert any arguments atob boolean btoa clearInterval clearTimeout
+    close confirm console crypto document event exports false fetch global history location module
+    name navigator never null number object open performance process prompt require screen self
+    setImmediate setInterval setTimeout status string structuredClone super symbol this top true
     undefined unknown window""".split()  # noqa: SIM905
 )
 _IMPORT = re.compile(r"^[ \t]*+(?:from [\w.]++ )?import\b", re.MULTILINE)

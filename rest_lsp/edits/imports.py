@@ -1,6 +1,7 @@
-"""The import of a name that a fresh change uses: our own, or another server's quick fix."""
+"""The import of a name that a fresh change brought: our own, or another server's quick fix."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 
 from rest_lsp.auto_import.importer import Importer
@@ -14,7 +15,11 @@ _WORD = re.compile(r"[\w$]+")
 def imports(importer: Importer, situation: Situation) -> Iterator[Proposal]:
     """Not of any unbound name: whoever deletes an import is about to delete its uses."""
     text, past = situation.buffer.text, situation.past
-    names = {word for it in past.fresh_changes for word in _WORD.findall(text, it.start, it.end)}
+    names: set[str] = set()
+    for it in past.fresh_changes:  # What the line had before, the project's set-up may provide.
+        names.update(
+            Counter(_WORD.findall(text, it.start, it.end)) - Counter(_WORD.findall(it.old))
+        )
     # The old name of a rename is unbound too.
     names -= {examples[0].swaps[0].old for examples in situation.renames}
     for edit in importer.edits(names):

@@ -149,3 +149,23 @@ def test_a_quick_fix_is_offered_if_it_alone_adds_an_import(fixes, is_offered):
     at, edits = desk.text.index("sort"), tuple(TextEdit(10, 10, it) for it in fixes)
     desk.diagnostics = [Diagnostic("undefined: sort", at, at + 4, edits)]
     assert desk.offer() == (edits[0] if is_offered else None)
+
+
+@pytest.mark.parametrize(
+    ("place", "typed", "imported"),
+    [
+        ("(«event»", "key", []),
+        ("«KeyboardEvent»", "MouseEvent", []),
+        ("«null»", "React.memo(f)", ["import React from 'react';"]),
+    ],
+)
+def test_only_a_name_that_was_written_and_is_no_global_gets_an_import(
+    room_of, place, typed, imported
+):
+    precedent = "import React, { KeyboardEvent, MouseEvent } from 'react';\n"
+    line = "const f = (event: KeyboardEvent): React.ReactNode => null;\n"
+    files = {"package.json": '{"dependencies": {"react": "19"}}', "a.ts": precedent, "b.ts": line}
+    type_at(desk := room_of(files).open("b.ts"), place, typed)
+    type_at(desk, ";\n«»", "\n")
+    [*desk.tabs()]
+    assert re.findall("import.*", desk.text.replace('"', "'")) == imported
