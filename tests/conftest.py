@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import pytest
@@ -51,7 +52,11 @@ def home(tmp_path_factory, monkeypatch, request):
     monkeypatch.setenv("REST_LSP_LEARN", "0")
     if "smollm" in request.fixturenames:  # More threads would wait for cores that other tests hold.
         monkeypatch.setenv("REST_LSP_THREADS", "1")
-    return folder
+    yield folder
+    # A write that learning has put off would make its folder in a later test's home.
+    for timer in threading.enumerate():
+        if isinstance(timer, threading.Timer) and "Stored." in repr(timer.function):
+            timer.cancel()
 
 
 @pytest.fixture(scope="session")
