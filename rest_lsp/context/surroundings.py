@@ -58,9 +58,8 @@ class Surroundings:
         self.typed_is_new = len(self.typed) >= INITIALS and not any(
             word.startswith(self.typed) for word in self.used
         )
-        self.prose = before[
-            -600 - len(self.typed) : len(before) - len(self.typed)
-        ]  # with its comments
+        word_start = len(before) - len(self.typed)
+        self.prose = before[max(0, word_start - 600) : word_start]  # with its comments
         self._qualifier, self.receiver = _receiver(self._nearby_text)
         self._callee_qualifier, self.callee = _open_call(self.tokens)
         module = module_being_imported(self.prose, after, source.family)
